@@ -14,9 +14,9 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/mcpfamily/mcpfamily/constructs/mcpcdk"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/cfn"
 	"github.com/mcpfamily/mcpfamily/internal/gateway"
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
 	"github.com/mcpfamily/mcpfamily/internal/routekey"
 	"github.com/mcpfamily/mcpfamily/mcpfacade"
 	"github.com/mcpfamily/mcpfamily/mcplambda"
@@ -42,8 +42,8 @@ func synthesizeServer(tb testing.TB, family mcproutes.Family) (dir string) {
 }
 
 // behindGateway puts a handler behind the gateway and mcplambda, in this process.
-func behindGateway(api *httpapi.API, handler http.Handler) http.Handler {
-	functions := map[*httpapi.Function]gateway.Invoker{api.Routes[0].Lambda.Function: lambda.NewHandler(mcplambda.Adapt(handler))}
+func behindGateway(api *apimodel.API, handler http.Handler) http.Handler {
+	functions := map[*apimodel.Function]gateway.Invoker{api.Routes[0].Lambda.Function: lambda.NewHandler(mcplambda.Adapt(handler))}
 	return gateway.New(gateway.Config{API: api, Functions: functions, Log: func(gateway.Entry) {}})
 }
 
@@ -122,9 +122,9 @@ func servedKeys(t *testing.T, handler http.Handler, keys []string) (served []str
 func FuzzWholeChain(f *testing.F) {
 	const endpoint = "/prod/agents/a%20b/mcp"
 	family := mcproutes.Family{OAuth: mcproutes.OAuthProtectedResource, Preflight: true}
-	api, target := &httpapi.API{Stages: []string{"prod"}}, &httpapi.Lambda{Function: &httpapi.Function{}, PayloadVersion: "2.0"}
+	api, target := &apimodel.API{Stages: []string{"prod"}}, &apimodel.Lambda{Function: &apimodel.Function{}, PayloadVersion: "2.0"}
 	for _, key := range keysOf(must(family.Table())) {
-		api.Routes = append(api.Routes, &httpapi.Route{Key: key, Lambda: target})
+		api.Routes = append(api.Routes, &apimodel.Route{Key: key, Lambda: target})
 	}
 	api.Classify()
 	chain := behindGateway(api, must(mcpfacade.New(mcpfacade.Config{

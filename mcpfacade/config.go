@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/mcpfamily/mcpfamily/internal/deployenv"
+	"github.com/mcpfamily/mcpfamily/internal/weburl"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
@@ -128,15 +129,15 @@ type addresses struct {
 func (c *Config) addresses() (a addresses, err error) {
 	a.byHost, a.origins = map[string]string{}, map[string]bool{}
 	if c.BaseURL != "" {
-		if a.baseURL, err = deployenv.CanonicalBaseURL(c.BaseURL); err != nil {
+		if a.baseURL, err = weburl.CanonicalBase(c.BaseURL); err != nil {
 			return a, fmt.Errorf("BaseURL is %q: %w", c.BaseURL, err)
 		}
 	}
 	for _, host := range c.AllowedHosts {
 		// Plain HTTP is accepted only for loopback, where it is what runs.
-		base, err := deployenv.CanonicalBaseURL("http://" + host)
+		base, err := weburl.CanonicalBase("http://" + host)
 		if err != nil {
-			base, err = deployenv.CanonicalBaseURL("https://" + host)
+			base, err = weburl.CanonicalBase("https://" + host)
 		}
 		if err != nil || strings.Contains(host, "/") {
 			return a, fmt.Errorf(`AllowedHosts has %q; give a host name with no scheme, path or wildcard, such as "mcp.example.com"`, host)
@@ -144,7 +145,7 @@ func (c *Config) addresses() (a addresses, err error) {
 		a.byHost[strings.ToLower(host)] = base
 	}
 	for _, given := range c.AllowedOrigins {
-		origin, err := deployenv.CanonicalOrigin(given)
+		origin, err := weburl.CanonicalOrigin(given)
 		if err != nil {
 			return a, fmt.Errorf("AllowedOrigins has %q: %w", given, err)
 		}

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/mcpfamily/mcpfamily/internal/deployenv"
+	"github.com/mcpfamily/mcpfamily/internal/weburl"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
@@ -28,7 +28,7 @@ func (f *facade) admitOrigin(w http.ResponseWriter, r *http.Request, c *call, ro
 		return true
 	}
 	w.Header().Add("Vary", "Origin")
-	if own, _ := deployenv.SplitBaseURL(c.baseURL); len(origins) > 1 || (!f.addresses.origins[origins[0]] && origins[0] != own) {
+	if own, _ := weburl.Split(c.baseURL); len(origins) > 1 || (!f.addresses.origins[origins[0]] && origins[0] != own) {
 		writeError(w, http.StatusForbidden, "access_denied", "pages from this origin may not call the server; add it to AllowedOrigins")
 		return false
 	}

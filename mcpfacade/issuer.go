@@ -13,7 +13,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 	lru "github.com/hashicorp/golang-lru/v2"
-	"github.com/mcpfamily/mcpfamily/internal/deployenv"
+	"github.com/mcpfamily/mcpfamily/internal/weburl"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
@@ -70,7 +70,7 @@ type providerMetadata struct {
 
 func (i *issuer) fetchMetadata(ctx context.Context) (*providerMetadata, error) {
 	base := strings.TrimSuffix(i.url, "/")
-	origin, path := deployenv.SplitBaseURL(base)
+	origin, path := weburl.Split(base)
 	var m providerMetadata
 	if first := i.getJSON(ctx, base+"/.well-known/openid-configuration", &m); first != nil {
 		m = providerMetadata{}
@@ -82,7 +82,7 @@ func (i *issuer) fetchMetadata(ctx context.Context) (*providerMetadata, error) {
 		return nil, fmt.Errorf("Provider.Issuer is %q, but the provider calls itself %q; use its spelling, trailing slash included", i.url, m.Issuer)
 	}
 	for _, endpoint := range []string{m.AuthorizationEndpoint, m.TokenEndpoint, m.RegistrationEndpoint, m.JWKSURI} {
-		if _, err := deployenv.ParseSecureURL(endpoint); endpoint != "" && err != nil {
+		if _, err := weburl.ParseSecure(endpoint); endpoint != "" && err != nil {
 			return nil, fmt.Errorf("the provider's metadata names %q: %w", endpoint, err)
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpfamily/mcpfamily/internal/deployenv"
+	"github.com/mcpfamily/mcpfamily/internal/weburl"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
@@ -72,7 +72,7 @@ var reservedParams = []string{
 
 // checkIssuer is apart from check because it is too slow to repeat on every request.
 func (p *Provider) checkIssuer() error {
-	_, err := deployenv.ParseSecureURL(p.Issuer)
+	_, err := weburl.ParseSecure(p.Issuer)
 	if err == nil && strings.ContainsAny(p.Issuer, "? ") {
 		err = errors.New("it must have no query and no space")
 	}

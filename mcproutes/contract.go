@@ -17,6 +17,10 @@ const (
 	AuthorizationServerPrefix = "/.well-known/oauth-authorization-server"
 )
 
+// OpenIDConfigurationPath is where an OpenID provider has its metadata, under its
+// issuer. It is not part of the contract and no family serves it, but clients try it.
+const OpenIDConfigurationPath = "/.well-known/openid-configuration"
+
 // EndpointKind names the pattern that an MCP endpoint follows.
 type EndpointKind string
 

@@ -42,21 +42,15 @@ const (
 	OAuthNone
 )
 
-// patternRoutes is the one list of the routes that a pattern has. A family gets
-// a row when its OAuth setting is no higher than upTo.
-var patternRoutes = [...]struct {
-	role    Role
-	methods []string
-	path    derivation
-	upTo    OAuthRoutes
-}{
-	{RoleMCP, []string{"POST", "GET", "DELETE"}, asMCP, OAuthNone},
-	{RoleProtectedResource, []string{"GET"}, asProtectedResource, OAuthProtectedResource},
-	{RoleDiscovery, []string{"GET"}, asDiscovery, OAuthFull},
-	{RoleSuffixDiscovery, []string{"GET"}, asSuffixDiscovery, OAuthFull},
-	{RoleAuthorize, []string{"GET"}, asAuthorize, OAuthFull},
-	{RoleToken, []string{"POST"}, asToken, OAuthFull},
+// String returns the setting's name in a family's text form, such as "resource".
+func (o OAuthRoutes) String() string {
+	if !o.isValid() {
+		return strconv.Itoa(int(o))
+	}
+	return oauthNames[o]
 }
+
+func (o OAuthRoutes) isValid() bool { return OAuthFull <= o && o <= OAuthNone }
 
 // Table computes the family's routes: kinds in contract order, then custom
 // patterns, then root discovery, then preflight routes.
@@ -64,35 +58,35 @@ var patternRoutes = [...]struct {
 // It returns a [*FieldError] that wraps [ErrInvalidFamily] for a pattern that
 // API Gateway would refuse, and for two routes of the same shape.
 func (f Family) Table() (Table, error) {
-	if f.OAuth < OAuthFull || f.OAuth > OAuthNone {
-		return nil, invalidFamily("OAuth", strconv.Itoa(int(f.OAuth)), "use OAuthFull, OAuthProtectedResource or OAuthNone")
+	if !f.OAuth.isValid() {
+		return nil, invalidFamily("OAuth", f.OAuth.String(), "use OAuthFull, OAuthProtectedResource or OAuthNone")
 	}
 	if f.RootDiscovery && f.OAuth == OAuthNone {
-		return nil, invalidFamily("RootDiscovery", "true", "OAuthNone leaves nothing to discover; turn it off or choose other OAuth routes")
+		return nil, invalidFamily("RootDiscovery", "true",
+			"OAuthNone leaves nothing to discover; turn it off or choose other OAuth routes")
 	}
 	patterns, err := f.patterns()
 	if err != nil {
 		return nil, err
 	}
+
 	var table Table
+	patternRows := f.rowsAt(onEachPattern)
 	for _, p := range patterns {
-		for _, row := range patternRoutes {
-			if f.OAuth > row.upTo {
-				continue
-			}
-			for _, method := range row.methods {
-				table = append(table, Route{method, row.path.of(p.pattern), p.kind, row.role, p.pattern})
-			}
+		for _, row := range patternRows {
+			table = row.appendRoutes(table, Route{Path: row.path.of(p.pattern), Kind: p.kind, Pattern: p.pattern})
 		}
 	}
-	if f.RootDiscovery {
-		table = append(table, Route{Method: "GET", Path: asDiscovery.of("/"), Role: RoleRootDiscovery})
+	for _, row := range f.rowsAt(onTheHost) {
+		table = row.appendRoutes(table, Route{Path: row.path.of("/")})
 	}
 	if err := f.checkShapes(table); err != nil {
 		return nil, err
 	}
-	if f.Preflight {
-		table = append(table, preflightRoutes(table)...)
+	for _, row := range f.rowsAt(onEachFetchedPath) {
+		for _, route := range fetchedPaths(table) {
+			table = row.appendRoutes(table, route)
+		}
 	}
 	return table, nil
 }
@@ -103,7 +97,8 @@ func (f Family) patterns() ([]kindPattern, error) {
 	}
 	// A list that was filtered down to nothing must not mean "everything".
 	if len(f.Kinds)+len(f.Patterns) == 0 {
-		return nil, invalidFamily("Kinds", "[]", "the family has no kind and no pattern; name one, or leave both lists nil for all four kinds")
+		return nil, invalidFamily("Kinds", "[]",
+			"the family has no kind and no pattern; name one, or leave both lists nil for all four kinds")
 	}
 	for i, kind := range f.Kinds {
 		field := fmt.Sprintf("Kinds[%d]", i)
@@ -138,43 +133,41 @@ func kindOfPattern(pattern string) EndpointKind {
 	return EndpointKindCustom
 }
 
-// checkShapes ignores methods, because a path serves one role: two roles on one
-// path would also need the same preflight route.
+// checkShapes lets a path have several methods, if all are for one pattern. Two
+// patterns cannot share a shape even under different methods, because they would
+// need the same preflight route.
 func (f Family) checkShapes(table Table) error {
-	seen := make(map[string]Route, len(table))
-	for _, route := range onePerPath(table) {
+	byShape := make(map[string]Table, len(table))
+	for _, route := range table {
 		shape := shapeOf(route.Path)
-		first, clash := seen[shape]
-		if !clash {
-			seen[shape] = route
-			continue
+		for _, earlier := range byShape[shape] {
+			if earlier.Pattern != route.Pattern || earlier.Method == route.Method {
+				return f.clash(earlier, route)
+			}
 		}
-		// The contract's own routes never clash, so one of the two is custom.
-		index := max(slices.Index(f.Patterns, first.Pattern), slices.Index(f.Patterns, route.Pattern))
-		return invalidFamily(fmt.Sprintf("Patterns[%d]", index), f.Patterns[index], fmt.Sprintf(
-			"%q (%s) and %q (%s) have the same shape, which API Gateway refuses; remove a pattern or change a literal segment",
-			first.Key(), first.Role, route.Key(), route.Role))
+		byShape[shape] = append(byShape[shape], route)
 	}
 	return nil
 }
 
-// preflightRoutes leaves out authorize: browsers navigate to it and never ask first.
-func preflightRoutes(table Table) Table {
-	var routes Table
-	for _, route := range onePerPath(table) {
-		if route.Role != RoleAuthorize {
-			route.Method, route.Role = "OPTIONS", RolePreflight
+func (f Family) clash(a, b Route) error {
+	// The contract's own routes never clash, so one of the two is custom.
+	index := max(slices.Index(f.Patterns, a.Pattern), slices.Index(f.Patterns, b.Pattern))
+	detail := fmt.Sprintf("%q (%s) and %q (%s) have the same shape, which API Gateway refuses; "+
+		"remove a pattern or change a literal segment", a.Key(), a.Role, b.Key(), b.Role)
+	return invalidFamily(fmt.Sprintf("Patterns[%d]", index), f.Patterns[index], detail)
+}
+
+// fetchedPaths returns one route for each path that a web page may fetch.
+func fetchedPaths(table Table) (routes Table) {
+	seen := make(map[string]bool, len(table))
+	for _, route := range table {
+		if policy, _ := route.Role.Policy(); policy.CORS != CORSNone && !seen[route.Path] {
+			seen[route.Path] = true
 			routes = append(routes, route)
 		}
 	}
 	return routes
-}
-
-// onePerPath lets an MCP path's POST route stand for its other methods.
-func onePerPath(table Table) Table {
-	return slices.DeleteFunc(slices.Clone(table), func(r Route) bool {
-		return r.Role == RoleMCP && r.Method != "POST"
-	})
 }
 
 func invalidFamily(field, value, detail string) error {

@@ -2,21 +2,6 @@ package mcproutes
 
 import "fmt"
 
-// Role is the job that a route does.
-type Role string
-
-// The roles, in the order that a [Table] has them.
-const (
-	RoleMCP               Role = "mcp"                // the MCP transport
-	RoleProtectedResource Role = "protected_resource" // RFC 9728 metadata
-	RoleDiscovery         Role = "discovery"          // RFC 8414 metadata
-	RoleSuffixDiscovery   Role = "suffix_discovery"   // the same, with the well-known name last
-	RoleAuthorize         Role = "authorize"          // the OAuth authorization endpoint
-	RoleToken             Role = "token"              // the OAuth token endpoint
-	RoleRootDiscovery     Role = "root_discovery"     // RFC 8414 metadata for the whole host
-	RolePreflight         Role = "preflight"          // a CORS preflight
-)
-
 // Route is one method on one path pattern.
 type Route struct {
 	Method string

@@ -33,7 +33,7 @@ func (f Family) MarshalText() ([]byte, error) {
 		fields = append(fields, "patterns="+strings.Join(f.Patterns, ","))
 	}
 	if f.OAuth != OAuthFull {
-		fields = append(fields, "oauth="+oauthNames[f.OAuth])
+		fields = append(fields, "oauth="+f.OAuth.String())
 	}
 	if f.RootDiscovery {
 		fields = append(fields, "root")

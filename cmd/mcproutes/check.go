@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/mcpfamily/mcpfamily/internal/apicheck"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/cfn"
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
 	"github.com/mcpfamily/mcpfamily/internal/routetable"
 	"github.com/spf13/cobra"
 )
@@ -51,7 +51,7 @@ error or a warning. A note says what could not be checked, and does not count.`,
 var severities = []apicheck.Severity{apicheck.Error, apicheck.Warning, apicheck.Note}
 
 // findFaults returns the worst findings first.
-func findFaults(assembly *cfn.Assembly, apis []*httpapi.API, routeQuota int) (findings []apicheck.Finding) {
+func findFaults(assembly *cfn.Assembly, apis []*apimodel.API, routeQuota int) (findings []apicheck.Finding) {
 	for _, api := range apis {
 		findings = append(findings, apicheck.Check(api, routeQuota)...)
 		findings = append(findings, apicheck.Companions(api)...)
@@ -69,7 +69,7 @@ func findFaults(assembly *cfn.Assembly, apis []*httpapi.API, routeQuota int) (fi
 	return findings
 }
 
-func (c *console) report(apis []*httpapi.API, findings []apicheck.Finding) error {
+func (c *console) report(apis []*apimodel.API, findings []apicheck.Finding) error {
 	if err := c.result(func() any { return map[string]any{"findings": orEmpty(findings)} }, func() string { return c.findingsText(findings) }); err != nil {
 		return err
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/routekey"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
@@ -21,7 +21,7 @@ type choice struct {
 	// Unresolved lists what could make a deployed API choose otherwise.
 	Unresolved []string `json:"unresolved"`
 
-	route *httpapi.Route
+	route *apimodel.Route
 }
 
 type loser struct {
@@ -39,10 +39,10 @@ type oauthPath struct {
 	remark string
 }
 
-func choose(api *httpapi.API, method, fullPath string) choice {
+func choose(api *apimodel.API, method, fullPath string) choice {
 	ch := choice{API: api.Name(), Beat: []loser{}, Parameters: map[string]string{}, OAuthPaths: []oauthPath{}, Unresolved: []string{}}
 	mounts, tree := api.Mounts(), api.Tree()
-	mount, path, mounted := httpapi.Enter(mounts, fullPath)
+	mount, path, mounted := apimodel.Enter(mounts, fullPath)
 	if !mounted {
 		ch.Reason = "the API is served under " + mounts[0].Prefix + ", and the path does not start with that"
 		return ch
@@ -87,7 +87,7 @@ func whyItLost(winner, other routekey.Key) string {
 	return rule
 }
 
-func whyNoMatch(api *httpapi.API, tree *routekey.Tree[*httpapi.Route], method, path string) string {
+func whyNoMatch(api *apimodel.API, tree *routekey.Tree[*apimodel.Route], method, path string) string {
 	if route, ok := tree.Find(method, strings.TrimRight(path, "/")); ok {
 		return "the trailing slash defeats " + route.Key
 	}
@@ -103,7 +103,7 @@ func whyNoMatch(api *httpapi.API, tree *routekey.Tree[*httpapi.Route], method, p
 	return "no route matches the path"
 }
 
-func (ch *choice) deriveOAuthPaths(tree *routekey.Tree[*httpapi.Route], prefix string) {
+func (ch *choice) deriveOAuthPaths(tree *routekey.Tree[*apimodel.Route], prefix string) {
 	if ch.route.Pattern == "" {
 		return
 	}

@@ -9,16 +9,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/deployenv"
 	"github.com/mcpfamily/mcpfamily/internal/gateway"
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
 	"github.com/mcpfamily/mcpfamily/internal/locallambda"
 )
 
 // startFunctions makes a pool for each of an API's functions that has a bootstrap.
 // Calling stop ends their processes and removes what was built.
-func (c *console) startFunctions(ctx context.Context, api *httpapi.API, origin string, options *serveOptions) (
-	functions map[*httpapi.Function]gateway.Invoker, stop func(), err error,
+func (c *console) startFunctions(ctx context.Context, api *apimodel.API, origin string, options *serveOptions) (
+	functions map[*apimodel.Function]gateway.Invoker, stop func(), err error,
 ) {
 	lambdas := lambdasOf(api)
 	overrides, err := readEnvFlags(options.env)
@@ -40,7 +40,7 @@ func (c *console) startFunctions(ctx context.Context, api *httpapi.API, origin s
 		}
 		_ = os.RemoveAll(buildDir) // at worst the system clears it later
 	}
-	functions = map[*httpapi.Function]gateway.Invoker{}
+	functions = map[*apimodel.Function]gateway.Invoker{}
 	for _, lambda := range lambdas {
 		f := lambda.Function
 		if bootstraps[f] == "" {
@@ -62,8 +62,8 @@ func (c *console) startFunctions(ctx context.Context, api *httpapi.API, origin s
 }
 
 // lambdasOf returns one integration for each of an API's functions.
-func lambdasOf(api *httpapi.API) (lambdas []*httpapi.Lambda) {
-	seen := map[*httpapi.Function]bool{}
+func lambdasOf(api *apimodel.API) (lambdas []*apimodel.Lambda) {
+	seen := map[*apimodel.Function]bool{}
 	for _, route := range api.Routes {
 		if route.Lambda != nil && !seen[route.Lambda.Function] {
 			seen[route.Lambda.Function], lambdas = true, append(lambdas, route.Lambda)
@@ -87,8 +87,8 @@ func readEnvFlags(flags []string) (map[string]string, error) {
 	return variables, nil
 }
 
-func chooseBootstraps(lambdas []*httpapi.Lambda, flags []string) (map[*httpapi.Function]string, error) {
-	bootstraps := map[*httpapi.Function]string{}
+func chooseBootstraps(lambdas []*apimodel.Lambda, flags []string) (map[*apimodel.Function]string, error) {
+	bootstraps := map[*apimodel.Function]string{}
 	var names []string
 	for _, lambda := range lambdas {
 		f := lambda.Function
@@ -114,7 +114,7 @@ func chooseBootstraps(lambdas []*httpapi.Lambda, flags []string) (map[*httpapi.F
 
 // localEnvironment is a function's environment with the API's address made local.
 // A variable that only a deployment could fill is left unset, not half filled.
-func (c *console) localEnvironment(api *httpapi.API, lambda *httpapi.Lambda, origin string, overrides map[string]string) map[string]string {
+func (c *console) localEnvironment(api *apimodel.API, lambda *apimodel.Lambda, origin string, overrides map[string]string) map[string]string {
 	f, prefix := lambda.Function, lambda.EnvironmentPrefix
 	variables := map[string]string{}
 	for name, value := range f.Environment {

@@ -7,8 +7,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/cfn"
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
 )
 
 const (
@@ -36,7 +36,7 @@ func (c *console) load(optionalPath []string) (*cfn.Assembly, error) {
 }
 
 // chooseAPIs loads the APIs that an --api flag names, or all if it is empty.
-func (c *console) chooseAPIs(optionalPath []string, name string) ([]*httpapi.API, error) {
+func (c *console) chooseAPIs(optionalPath []string, name string) ([]*apimodel.API, error) {
 	assembly, err := c.load(optionalPath)
 	if err != nil {
 		return nil, err
@@ -45,7 +45,7 @@ func (c *console) chooseAPIs(optionalPath []string, name string) ([]*httpapi.API
 	if len(apis) == 0 {
 		return nil, errors.New(noAPI)
 	}
-	chosen := slices.DeleteFunc(slices.Clone(apis), func(api *httpapi.API) bool { return name != "" && name != api.Name() && name != api.ID })
+	chosen := slices.DeleteFunc(slices.Clone(apis), func(api *apimodel.API) bool { return name != "" && name != api.Name() && name != api.ID })
 	if len(chosen) == 0 {
 		return nil, fmt.Errorf("--api is %q, which the templates do not have; use one of %q", name, namesOf(apis))
 	}
@@ -54,7 +54,7 @@ func (c *console) chooseAPIs(optionalPath []string, name string) ([]*httpapi.API
 
 const noAPI = "the templates have no HTTP API; REST and WebSocket APIs are not read"
 
-func namesOf(apis []*httpapi.API) (names []string) {
+func namesOf(apis []*apimodel.API) (names []string) {
 	for _, api := range apis {
 		names = append(names, api.Name())
 	}

@@ -3,7 +3,7 @@ package main
 import (
 	"errors"
 
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/routetable"
 	"github.com/spf13/cobra"
 )
@@ -61,7 +61,7 @@ type routeJSON struct {
 	Unresolved string   `json:"unresolved"`
 }
 
-func listJSON(apis []*httpapi.API) any {
+func listJSON(apis []*apimodel.API) any {
 	listed := []apiJSON{}
 	for _, api := range apis {
 		routes := []*routeJSON{}
@@ -73,7 +73,7 @@ func listJSON(apis []*httpapi.API) any {
 	return map[string]any{"apis": listed}
 }
 
-func newRouteJSON(r *httpapi.Route) *routeJSON {
+func newRouteJSON(r *apimodel.Route) *routeJSON {
 	method, path := routetable.MethodAndPath(r)
 	authorizer := r.Authorizer
 	if r.GuardUnresolved && authorizer == "" {

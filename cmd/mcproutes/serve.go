@@ -18,8 +18,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/gateway"
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
 	"github.com/mcpfamily/mcpfamily/internal/routetable"
 	"github.com/spf13/cobra"
 )
@@ -67,7 +67,7 @@ It gets the template's environment, with the API's address made local.`,
 	return command
 }
 
-func (c *console) serve(ctx context.Context, api *httpapi.API, options *serveOptions) error {
+func (c *console) serve(ctx context.Context, api *apimodel.API, options *serveOptions) error {
 	listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(int(options.port)))
 	if err != nil {
 		return fmt.Errorf("--port is %d: %w; choose another, or 0 for any free one", options.port, err)
@@ -99,7 +99,7 @@ func (c *console) serve(ctx context.Context, api *httpapi.API, options *serveOpt
 }
 
 // tellRefusals gives one message for each reason, and counts the other routes.
-func (c *console) tellRefusals(g *gateway.Gateway, api *httpapi.API) (served int) {
+func (c *console) tellRefusals(g *gateway.Gateway, api *apimodel.API) (served int) {
 	keysByReason := map[string][]string{}
 	for _, route := range api.Routes {
 		if why := g.Refusal(route); why != "" {

@@ -10,7 +10,7 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 	"github.com/mcpfamily/mcpfamily/internal/apicheck"
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 )
 
 // stageChecks is the one construct in an app, or in each of its stages, that
@@ -42,7 +42,7 @@ type registration struct {
 }
 
 // An adjustment lets a Server add what it knows to an API before it is checked.
-type adjustment func(*httpapi.API)
+type adjustment func(*apimodel.API)
 
 func checksOf(c constructs.IConstruct) *stageChecks {
 	id := jsii.String("McpFamilyChecks")
@@ -123,8 +123,8 @@ func checkAPI(resources *apiResources, families []registration) []apicheck.Findi
 
 // declare marks the families' routes, whose custom patterns could not be told
 // from other routes by their paths.
-func declare(api *httpapi.API, families []registration) {
-	byKey := make(map[string]*httpapi.Route, len(api.Routes))
+func declare(api *apimodel.API, families []registration) {
+	byKey := make(map[string]*apimodel.Route, len(api.Routes))
 	for _, route := range api.Routes {
 		byKey[route.Key] = route
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/jsii-runtime-go"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/deployenv"
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
 )
 
 const maxEnvironmentBytes = 4096
@@ -98,9 +98,9 @@ func (s *Server) refuseCycles(functionStack awscdk.Stack, variables map[string]*
 // checkFunction runs at synth time, when the function has all its settings.
 func (s *Server) checkFunction(function awslambda.CfnFunction) (problems []string) {
 	properties := *function.CfnProperties()
-	if seconds, _ := properties["timeout"].(float64); seconds > httpapi.MaxIntegrationTime.Seconds() {
+	if seconds, _ := properties["timeout"].(float64); seconds > apimodel.MaxIntegrationTime.Seconds() {
 		warn(s, "function-timeout", "the function's timeout is %v seconds, but API Gateway answers 503 after %v while the function "+
-			"runs on; lower the timeout, or move long work out of the request", seconds, httpapi.MaxIntegrationTime.Seconds())
+			"runs on; lower the timeout, or move long work out of the request", seconds, apimodel.MaxIntegrationTime.Seconds())
 	}
 	own, _ := resolvedObject(function, properties["environment"])["variables"].(map[string]any)
 	size := 0

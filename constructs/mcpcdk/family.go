@@ -53,7 +53,7 @@ func newRouteFamily(scope constructs.Construct, id *string, p *plan, adjust adju
 		if route.Path == route.Pattern {
 			target = mcpTarget
 		}
-		if route.Role == mcproutes.RoleMCP {
+		if policy, _ := route.Role.Policy(); !policy.Public {
 			g = mcpGuard
 		}
 		props, shape := target.routeProps(route, g), shapeOf(route)

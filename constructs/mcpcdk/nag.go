@@ -5,20 +5,6 @@ import (
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
-const publicMetadata = "OAuth metadata is public by design: clients read it to learn how to get a token (RFC 9728, RFC 8414)."
-
-var whyPublic = map[mcproutes.Role]string{
-	mcproutes.RoleMCP: "The function checks each token against its own endpoint. A gateway authorizer cannot send the " +
-		"resource_metadata challenge that starts an MCP login.",
-	mcproutes.RoleProtectedResource: publicMetadata,
-	mcproutes.RoleDiscovery:         publicMetadata,
-	mcproutes.RoleSuffixDiscovery:   publicMetadata,
-	mcproutes.RoleRootDiscovery:     publicMetadata,
-	mcproutes.RoleAuthorize:         "The OAuth authorization endpoint is where a user without a token starts to log in.",
-	mcproutes.RoleToken:             "The OAuth token endpoint issues tokens; the provider authenticates each request to it.",
-	mcproutes.RolePreflight:         "Browsers send CORS preflight requests without credentials.",
-}
-
 // SuppressNagFindings marks the family's public routes as exempt from cdk-nag's
 // rule AwsSolutions-APIG4, each with its reason. It needs no import of cdk-nag,
 // and keeps any suppressions that a route already has.
@@ -30,11 +16,14 @@ func (f *RouteFamily) SuppressNagFindings() {
 	metadataKey := jsii.String("cdk_nag")
 	for _, route := range f.table {
 		resource := f.routes[route]
-		if text(resource.AuthorizationType()) != noAuthorization || (route.Role == mcproutes.RoleMCP && f.family.OAuth == mcproutes.OAuthNone) {
+		policy, _ := route.Role.Policy()
+		hasAuthorizer := text(resource.AuthorizationType()) != noAuthorization
+		nothingChecksTokens := !policy.Public && f.family.OAuth == mcproutes.OAuthNone
+		if hasAuthorizer || nothingChecksTokens {
 			continue
 		}
 		listed, _ := resolvedObject(resource, resource.GetMetadata(metadataKey))[listKey].([]any)
-		rules := []any{map[string]any{"id": rule, "reason": whyPublic[route.Role]}}
+		rules := []any{map[string]any{"id": rule, "reason": policy.Reason}}
 		for _, other := range listed {
 			if entry, _ := other.(map[string]any); entry["id"] != rule {
 				rules = append(rules, other)

@@ -12,9 +12,10 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/deployenv"
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
 	"github.com/mcpfamily/mcpfamily/internal/routekey"
+	"github.com/mcpfamily/mcpfamily/internal/weburl"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
@@ -87,14 +88,14 @@ func (s *Server) attach(props *ServerProps) adjustment {
 		s.refuse("BaseURL", "%w", err)
 	}
 	given := props.BaseURL != nil
-	return func(api *httpapi.API) {
+	return func(api *apimodel.API) {
 		if !given && s.baseURL != "" && len(api.Mappings) > 0 {
 			warn(s, "base-url", "the API has a custom domain, but the function is told its execute-api address. "+
 				"Clients that call the domain will refuse the metadata; set BaseURL to the domain's address")
 		}
 		// The address that clients are given decides, whatever stands behind it.
-		if _, path := deployenv.SplitBaseURL(s.baseURL); given && !hasToken(s.baseURL) {
-			api.Mappings = []httpapi.Mapping{{BasePath: strings.TrimPrefix(path, "/")}}
+		if _, path := weburl.Split(s.baseURL); given && !hasToken(s.baseURL) {
+			api.Mappings = []apimodel.Mapping{{BasePath: strings.TrimPrefix(path, "/")}}
 		}
 	}
 }

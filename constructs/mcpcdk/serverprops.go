@@ -9,7 +9,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
-	"github.com/mcpfamily/mcpfamily/internal/deployenv"
+	"github.com/mcpfamily/mcpfamily/internal/weburl"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
@@ -126,7 +126,7 @@ func (p *ServerProps) checkRoleThrottles(r refuser, table mcproutes.Table) {
 
 func (p *ServerProps) canonicalOrigins(r refuser) (origins []string) {
 	for _, given := range p.AllowedOrigins {
-		origin, err := deployenv.CanonicalOrigin(given)
+		origin, err := weburl.CanonicalOrigin(given)
 		if hasToken(given) {
 			origin = given
 		} else if err != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/constructs-go/constructs/v10"
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/routekey"
 )
 
@@ -92,8 +92,8 @@ func (s *survey) identified(identity string, definition awsapigatewayv2.CfnApi) 
 
 // read describes the API. addDetails fills in what matters only once there is
 // something to report.
-func (r *apiResources) read() (api *httpapi.API, addDetails func()) {
-	api = &httpapi.API{Imported: r.definition == nil}
+func (r *apiResources) read() (api *apimodel.API, addDetails func()) {
+	api = &apimodel.API{Imported: r.definition == nil}
 	for _, surveyed := range r.routes {
 		route := newRoute(surveyed.resource, surveyed.key)
 		route.Scopes = surveyed.scopes
@@ -108,7 +108,7 @@ func (r *apiResources) read() (api *httpapi.API, addDetails func()) {
 		api.Stages = append(api.Stages, text(stage.StageName()))
 	}
 	for _, mapping := range r.mappings {
-		api.Mappings = append(api.Mappings, httpapi.Mapping{BasePath: text(mapping.ApiMappingKey())})
+		api.Mappings = append(api.Mappings, apimodel.Mapping{BasePath: text(mapping.ApiMappingKey())})
 	}
 	if r.definition != nil {
 		readDefinition(api, r.definition)
@@ -123,26 +123,26 @@ func (r *apiResources) read() (api *httpapi.API, addDetails func()) {
 	}
 }
 
-func newRoute(owner awscdk.CfnResource, key string) *httpapi.Route {
+func newRoute(owner awscdk.CfnResource, key string) *apimodel.Route {
 	if hasToken(key) {
 		resolved, known := owner.Stack().Resolve(key).(string)
 		if !known {
-			return &httpapi.Route{Key: key, KeyUnresolved: true, Unresolved: "its key is not known before deployment"}
+			return &apimodel.Route{Key: key, KeyUnresolved: true, Unresolved: "its key is not known before deployment"}
 		}
 		key = resolved
 	}
-	return &httpapi.Route{Key: key}
+	return &apimodel.Route{Key: key}
 }
 
-func readDefinition(api *httpapi.API, definition awsapigatewayv2.CfnApi) {
+func readDefinition(api *apimodel.API, definition awsapigatewayv2.CfnApi) {
 	properties := *definition.CfnProperties()
 	if properties["target"] != nil {
 		route := newRoute(definition, cmp.Or(text(definition.RouteKey()), routekey.Default))
 		route.Where = pathOf(definition)
-		api.Routes, api.Stages = append(api.Routes, route), append(api.Stages, httpapi.DefaultStage)
+		api.Routes, api.Stages = append(api.Routes, route), append(api.Stages, apimodel.DefaultStage)
 	}
 	if properties["body"] != nil || properties["bodyS3Location"] != nil {
-		api.Routes = append(api.Routes, &httpapi.Route{
+		api.Routes = append(api.Routes, &apimodel.Route{
 			Key: "OpenAPI routes", Where: pathOf(definition), KeyUnresolved: true,
 			Unresolved: "synth does not read an OpenAPI document; run mcproutes check on the template",
 		})
@@ -151,7 +151,7 @@ func readDefinition(api *httpapi.API, definition awsapigatewayv2.CfnApi) {
 		// The field names match the CDK's but for case. Settings that hold a
 		// deploy-time value do not decode, and are left unchecked.
 		encoded, err := json.Marshal(settings)
-		if cors := new(httpapi.CORS); err == nil && json.Unmarshal(encoded, cors) == nil {
+		if cors := new(apimodel.CORS); err == nil && json.Unmarshal(encoded, cors) == nil {
 			api.CORS = cors
 		}
 	}

@@ -9,9 +9,9 @@ import (
 
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2"
 	"github.com/aws/jsii-runtime-go"
-	"github.com/mcpfamily/mcpfamily/internal/deployenv"
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/routekey"
+	"github.com/mcpfamily/mcpfamily/internal/weburl"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
@@ -25,7 +25,7 @@ func publicURL(given *string, api awsapigatewayv2.IHttpApi, stage awsapigatewayv
 		if hasToken(*given) {
 			return strings.TrimRight(*given, "/"), nil
 		}
-		base, err := deployenv.CanonicalBaseURL(*given)
+		base, err := weburl.CanonicalBase(*given)
 		if err != nil {
 			return "", fmt.Errorf("is %q: %w", *given, err)
 		}
@@ -39,7 +39,7 @@ func publicURL(given *string, api awsapigatewayv2.IHttpApi, stage awsapigatewayv
 		return "", errURLUnknown
 	}
 	if stage != nil {
-		if name := stageName(stage); name != httpapi.DefaultStage {
+		if name := stageName(stage); name != apimodel.DefaultStage {
 			endpoint = jsii.String(strings.TrimRight(*endpoint, "/") + "/" + name)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aymanbagabas/go-udiff"
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/routediff"
 	"github.com/mcpfamily/mcpfamily/internal/routetable"
 	"github.com/mcpfamily/mcpfamily/internal/textfile"
@@ -46,13 +46,13 @@ type format struct {
 	extension string
 	render    func(maskedTemplate []byte) ([]byte, error)
 	// read returns a file's content, free of layout, and its routes.
-	read func(file []byte) (canonical string, apis []*httpapi.API, err error)
+	read func(file []byte) (canonical string, apis []*apimodel.API, err error)
 }
 
 var templateFormat = format{
 	extension: ".template.json",
 	render:    func(template []byte) ([]byte, error) { return template, nil },
-	read: func(file []byte) (string, []*httpapi.API, error) {
+	read: func(file []byte) (string, []*apimodel.API, error) {
 		apis, err := apisOf(file)
 		if err == nil {
 			file, err = mask(file, nil)
@@ -67,7 +67,7 @@ var routesFormat = format{
 		apis, err := apisOf(template)
 		return []byte(routetable.Markdown(apis)), err
 	},
-	read: func(file []byte) (string, []*httpapi.API, error) {
+	read: func(file []byte) (string, []*apimodel.API, error) {
 		apis, err := routetable.ParseMarkdown(string(file))
 		return routetable.Markdown(apis), apis, err
 	},

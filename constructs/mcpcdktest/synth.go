@@ -11,8 +11,8 @@ import (
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/assertions"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/cfn"
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
 	"github.com/mcpfamily/mcpfamily/internal/textfile"
 )
 
@@ -62,7 +62,7 @@ func assetHashes(dir string) (map[string]bool, error) {
 	return hashes, nil
 }
 
-func apisOf(template []byte) ([]*httpapi.API, error) {
+func apisOf(template []byte) ([]*apimodel.API, error) {
 	assembly, err := cfn.Read(bytes.NewReader(template))
 	if err != nil {
 		return nil, err

@@ -5,16 +5,16 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/routekey"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
 // Companions finds MCP routes whose OAuth routes are missing or guarded. The
 // constructs cannot make these mistakes; templates from elsewhere can.
-func Companions(api *httpapi.API) []Finding {
+func Companions(api *apimodel.API) []Finding {
 	r := &report{subject: api.Name()}
-	var mcpRoutes []*httpapi.Route
+	var mcpRoutes []*apimodel.Route
 	rolesByPattern := map[string][]mcproutes.Role{}
 	for _, route := range api.Routes {
 		switch {
@@ -48,7 +48,7 @@ var sampleTables = func() map[mcproutes.OAuthRoutes]mcproutes.Table {
 }()
 
 // lacking returns the OAuth routes that an MCP route needs and does not have.
-func lacking(mcp *httpapi.Route, has []mcproutes.Role) mcproutes.Table {
+func lacking(mcp *apimodel.Route, has []mcproutes.Role) mcproutes.Table {
 	// Without a declared family, the routes that exist show what was meant.
 	oauth := mcproutes.OAuthProtectedResource
 	if mcp.Family != nil {
@@ -69,7 +69,7 @@ func lacking(mcp *httpapi.Route, has []mcproutes.Role) mcproutes.Table {
 
 // checkStandIn accepts a public route of another shape, a catch-all say, in the
 // place of one that is lacking.
-func (r *report) checkStandIn(tree *routekey.Tree[*httpapi.Route], mcp *httpapi.Route, want mcproutes.Route) {
+func (r *report) checkStandIn(tree *routekey.Tree[*apimodel.Route], mcp *apimodel.Route, want mcproutes.Route) {
 	got, served := tree.Find(want.Method, routekey.MustParse(want.Key()).SamplePath())
 	if !served && want.Role == mcproutes.RoleProtectedResource && mcp.Family == nil && mcp.Parsed.SamplePath() == mcp.Pattern {
 		// Clients fall back to the root document, which can describe one endpoint.
@@ -86,7 +86,7 @@ func (r *report) checkStandIn(tree *routekey.Tree[*httpapi.Route], mcp *httpapi.
 	}
 }
 
-func (r *report) addGuarded(route *httpapi.Route, role mcproutes.Role, pattern string) {
+func (r *report) addGuarded(route *apimodel.Route, role mcproutes.Role, pattern string) {
 	r.add(Error, GuardedCompanion, "%s serves the %s request of %s but has an authorizer (%s), and clients send that request "+
 		"without a token; set its AuthorizationType to NONE and remove its scopes", describe(route), role, pattern, route.Guard())
 }

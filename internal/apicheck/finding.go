@@ -5,7 +5,7 @@ package apicheck
 import (
 	"fmt"
 
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 )
 
 // Severity says how bad a finding is.
@@ -60,6 +60,6 @@ func (r *report) add(severity Severity, code, format string, args ...any) {
 	r.findings = append(r.findings, Finding{severity, code, r.subject, fmt.Sprintf(format, args...)})
 }
 
-func describe(route *httpapi.Route) string {
+func describe(route *apimodel.Route) string {
 	return fmt.Sprintf("%q (%s)", route.Key, route.Where)
 }

@@ -4,14 +4,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/routekey"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
 // checkLogin finds settings of the API that get in the way of OAuth discovery.
-func (r *report) checkLogin(api *httpapi.API, tree *routekey.Tree[*httpapi.Route]) {
-	if !slices.ContainsFunc(api.Routes, func(route *httpapi.Route) bool { return route.Role == mcproutes.RoleProtectedResource }) {
+func (r *report) checkLogin(api *apimodel.API, tree *routekey.Tree[*apimodel.Route]) {
+	if !slices.ContainsFunc(api.Routes, func(route *apimodel.Route) bool { return route.Role == mcproutes.RoleProtectedResource }) {
 		return
 	}
 	// Clients try this path among others, and no family has it.
@@ -32,7 +32,7 @@ func (r *report) checkLogin(api *httpapi.API, tree *routekey.Tree[*httpapi.Route
 	}
 }
 
-func exposes(cors *httpapi.CORS, header string) bool {
+func exposes(cors *apimodel.CORS, header string) bool {
 	return slices.ContainsFunc(cors.ExposeHeaders, func(exposed string) bool {
 		// Browsers read * as a name, not a wildcard, in requests with credentials.
 		return strings.EqualFold(exposed, header) || (exposed == "*" && !cors.AllowCredentials)

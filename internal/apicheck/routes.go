@@ -3,7 +3,7 @@ package apicheck
 import (
 	"fmt"
 
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/routekey"
 )
 
@@ -17,7 +17,7 @@ const (
 )
 
 // Check returns the faults of a classified API.
-func Check(api *httpapi.API, routeQuota int) []Finding {
+func Check(api *apimodel.API, routeQuota int) []Finding {
 	r := &report{subject: api.Name()}
 	tree := r.checkKeys(api)
 	r.checkLimits(api, routeQuota)
@@ -31,8 +31,8 @@ func Check(api *httpapi.API, routeQuota int) []Finding {
 	return r.findings
 }
 
-func (r *report) checkKeys(api *httpapi.API) *routekey.Tree[*httpapi.Route] {
-	tree := &routekey.Tree[*httpapi.Route]{}
+func (r *report) checkKeys(api *apimodel.API) *routekey.Tree[*apimodel.Route] {
+	tree := &routekey.Tree[*apimodel.Route]{}
 	for _, route := range api.Routes {
 		if route.Unresolved != "" {
 			r.add(Note, Unchecked, "%s was not fully checked: %s", describe(route), route.Unresolved)
@@ -56,7 +56,7 @@ func (r *report) checkKeys(api *httpapi.API) *routekey.Tree[*httpapi.Route] {
 	return tree
 }
 
-func (r *report) checkLimits(api *httpapi.API, routeQuota int) {
+func (r *report) checkLimits(api *apimodel.API, routeQuota int) {
 	count := 0
 	for _, route := range api.Routes {
 		if route.Condition == "" {
@@ -77,12 +77,12 @@ func (r *report) checkLimits(api *httpapi.API, routeQuota int) {
 // catch-all beside a family is one line and not thirty-two. Between two routes
 // outside any family, a special case such as /users/me beside /users/{id} is
 // ordinary, and only a pair with no documented winner is reported.
-func (r *report) checkOverlaps(api *httpapi.API, tree *routekey.Tree[*httpapi.Route]) {
+func (r *report) checkOverlaps(api *apimodel.API, tree *routekey.Tree[*apimodel.Route]) {
 	type overlaps struct {
-		example *httpapi.Route
+		example *apimodel.Route
 		count   int
 	}
-	byIntruder := map[*httpapi.Route]overlaps{}
+	byIntruder := map[*apimodel.Route]overlaps{}
 	seen := 0
 	for intruder, other := range tree.Overlaps() {
 		if seen++; seen > maxOverlaps {
@@ -116,7 +116,7 @@ func (r *report) checkOverlaps(api *httpapi.API, tree *routekey.Tree[*httpapi.Ro
 	}
 }
 
-func outcome(a, b *httpapi.Route) string {
+func outcome(a, b *apimodel.Route) string {
 	if routekey.Crosses(a.Parsed, b.Parsed) {
 		return "AWS does not document which one gets it"
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/routekey"
 )
 
@@ -29,20 +29,20 @@ const (
 // A reader collects the APIs of one assembly.
 type reader struct {
 	*evaluator
-	apis      []*httpapi.API
-	apisByKey map[any]*httpapi.API
+	apis      []*apimodel.API
+	apisByKey map[any]*apimodel.API
 	targets   map[targetKey]target
-	functions map[*resource]*httpapi.Function
+	functions map[*resource]*apimodel.Function
 }
 
 // APIs returns the assembly's HTTP APIs, classified and sorted by name.
 // WebSocket APIs are left out.
-func (a *Assembly) APIs() []*httpapi.API {
+func (a *Assembly) APIs() []*apimodel.API {
 	rd := &reader{
 		evaluator: newEvaluator(a.Stacks),
-		apisByKey: map[any]*httpapi.API{},
+		apisByKey: map[any]*apimodel.API{},
 		targets:   map[targetKey]target{},
-		functions: map[*resource]*httpapi.Function{},
+		functions: map[*resource]*apimodel.Function{},
 	}
 	// Routes come last, because a route's target is read in the light of its
 	// API's domains.
@@ -57,11 +57,11 @@ func (a *Assembly) APIs() []*httpapi.API {
 		rd.readMacros(stack)
 	}
 	// A stage or mapping alone does not show that an imported API is an HTTP API.
-	apis := slices.DeleteFunc(rd.apis, func(api *httpapi.API) bool { return api.Imported && len(api.Routes) == 0 })
+	apis := slices.DeleteFunc(rd.apis, func(api *apimodel.API) bool { return api.Imported && len(api.Routes) == 0 })
 	for _, api := range apis {
 		api.Classify()
 	}
-	slices.SortStableFunc(apis, func(x, y *httpapi.API) int { return cmp.Compare(x.Name(), y.Name()) })
+	slices.SortStableFunc(apis, func(x, y *apimodel.API) int { return cmp.Compare(x.Name(), y.Name()) })
 	return apis
 }
 
@@ -88,7 +88,7 @@ func (e *evaluator) property(r *resource, name string) value {
 	return e.evaluate(r.stack, r.properties[name])
 }
 
-func (rd *reader) apiByKey(key any, fresh httpapi.API) *httpapi.API {
+func (rd *reader) apiByKey(key any, fresh apimodel.API) *apimodel.API {
 	if rd.apisByKey[key] == nil {
 		api := fresh
 		rd.apisByKey[key], rd.apis = &api, append(rd.apis, &api)
@@ -97,20 +97,20 @@ func (rd *reader) apiByKey(key any, fresh httpapi.API) *httpapi.API {
 }
 
 // definedAPI returns nil for a WebSocket API.
-func (rd *reader) definedAPI(r *resource) *httpapi.API {
+func (rd *reader) definedAPI(r *resource) *apimodel.API {
 	if asString(r.properties["ProtocolType"]) == "WEBSOCKET" {
 		return nil
 	}
-	return rd.apiByKey(r, httpapi.API{Stack: r.stack.Name, ID: r.id})
+	return rd.apiByKey(r, apimodel.API{Stack: r.stack.Name, ID: r.id})
 }
 
 // apiOf returns the API that an expression names, or nil for a WebSocket API.
-func (rd *reader) apiOf(s *Stack, expression any) *httpapi.API {
+func (rd *reader) apiOf(s *Stack, expression any) *apimodel.API {
 	id := rd.evaluate(s, expression)
 	if r := id.refersTo(apiType, samAPIType); r != nil {
 		return rd.definedAPI(r)
 	}
-	api := httpapi.API{ID: cmp.Or(id.String(), "(no ApiId)"), Imported: true}
+	api := apimodel.API{ID: cmp.Or(id.String(), "(no ApiId)"), Imported: true}
 	// A parameter means something only in its own stack.
 	if !id.isLiteral() && !strings.HasPrefix(api.ID, "${import ") {
 		api.Stack = s.Name
@@ -130,7 +130,7 @@ func (rd *reader) readSettings(r *resource) {
 		}
 	case mappingType:
 		if api := rd.apiOf(r.stack, r.properties["ApiId"]); api != nil {
-			api.Mappings = append(api.Mappings, httpapi.Mapping{
+			api.Mappings = append(api.Mappings, apimodel.Mapping{
 				Domain:   rd.nameOf(rd.property(r, "DomainName"), domainType, "DomainName"),
 				BasePath: rd.property(r, "ApiMappingKey").String(),
 				Stage:    rd.nameOf(rd.property(r, "Stage"), stageType, "StageName"),
@@ -149,7 +149,7 @@ func (rd *reader) nameOf(name value, kind, property string) string {
 
 // cors reads CloudFormation's spelling of the settings, and OpenAPI's, which
 // differs only in case.
-func (rd *reader) cors(s *Stack, settings object) *httpapi.CORS {
+func (rd *reader) cors(s *Stack, settings object) *apimodel.CORS {
 	if len(settings) == 0 || hasIntrinsic(settings) {
 		return nil
 	}
@@ -157,7 +157,7 @@ func (rd *reader) cors(s *Stack, settings object) *httpapi.CORS {
 	for name, setting := range settings {
 		lists[strings.ToLower(name)], _ = rd.texts(s, setting)
 	}
-	return &httpapi.CORS{
+	return &apimodel.CORS{
 		AllowOrigins: lists["alloworigins"], AllowMethods: lists["allowmethods"],
 		AllowHeaders: lists["allowheaders"], ExposeHeaders: lists["exposeheaders"],
 		AllowCredentials: strings.EqualFold(strings.Join(lists["allowcredentials"], ""), "true"),
@@ -188,15 +188,15 @@ func (rd *reader) readRoutes(r *resource) {
 }
 
 // addRoute adds a route that the resource r defines.
-func addRoute(api *httpapi.API, r *resource, key value) *httpapi.Route {
-	route := &httpapi.Route{Key: key.String(), Stack: r.stack.Name, Where: r.name(), Target: noTarget}
+func addRoute(api *apimodel.API, r *resource, key value) *apimodel.Route {
+	route := &apimodel.Route{Key: key.String(), Stack: r.stack.Name, Where: r.name(), Target: noTarget}
 	if !key.isLiteral() {
 		route.KeyUnresolved = true
 		markUnresolved(route, "its key is not known before deployment")
 	}
 	for owner := r; owner != nil; owner = owner.stack.parent {
 		if condition := asString(owner.body["Condition"]); condition != "" {
-			route.Condition = strings.TrimSpace(route.Condition + " " + httpapi.Qualify(owner.stack.Name, condition))
+			route.Condition = strings.TrimSpace(route.Condition + " " + apimodel.Qualify(owner.stack.Name, condition))
 			markUnresolved(route, "it exists only under the condition "+condition)
 		}
 	}
@@ -204,7 +204,7 @@ func addRoute(api *httpapi.API, r *resource, key value) *httpapi.Route {
 	return route
 }
 
-func markUnresolved(route *httpapi.Route, why string) {
+func markUnresolved(route *apimodel.Route, why string) {
 	if route.Unresolved != "" {
 		why = route.Unresolved + "; " + why
 	}
@@ -232,7 +232,7 @@ func (rd *reader) readRoute(r *resource) {
 
 var authorizerNames = map[string]string{"NONE": "", "": "", "AWS_IAM": "IAM", "CUSTOM": "Lambda"}
 
-func (rd *reader) readAuthorizer(route *httpapi.Route, r *resource) {
+func (rd *reader) readAuthorizer(route *apimodel.Route, r *resource) {
 	kind := rd.property(r, "AuthorizationType")
 	name, renamed := authorizerNames[kind.String()]
 	if !renamed {
@@ -254,7 +254,7 @@ func (rd *reader) readAuthorizer(route *httpapi.Route, r *resource) {
 }
 
 // readQuickCreate reads the route and stage that an API's Target implies.
-func (rd *reader) readQuickCreate(api *httpapi.API, r *resource) {
+func (rd *reader) readQuickCreate(api *apimodel.API, r *resource) {
 	uri := rd.property(r, "Target")
 	if uri == nil {
 		return
@@ -264,5 +264,5 @@ func (rd *reader) readQuickCreate(api *httpapi.API, r *resource) {
 		key = literal(routekey.Default)
 	}
 	rd.uriTarget(api, uri, "2.0", nil).applyTo(addRoute(api, r, key))
-	api.Stages = append(api.Stages, httpapi.DefaultStage)
+	api.Stages = append(api.Stages, apimodel.DefaultStage)
 }

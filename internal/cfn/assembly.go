@@ -15,7 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/textfile"
 )
 
@@ -62,7 +62,7 @@ type resource struct {
 	nested     *Stack
 }
 
-func (r *resource) name() string { return httpapi.Qualify(r.stack.Name, r.id) }
+func (r *resource) name() string { return apimodel.Qualify(r.stack.Name, r.id) }
 
 // ResourceCount returns how many resources the stack's own template has.
 func (s *Stack) ResourceCount() int { return len(s.resources) }

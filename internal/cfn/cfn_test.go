@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/mcpfamily/mcpfamily/internal/apicheck"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/cfn"
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
 	"github.com/mcpfamily/mcpfamily/internal/routediff"
 	"github.com/mcpfamily/mcpfamily/internal/routetable"
 	"go.yaml.in/yaml/v3"
@@ -118,6 +118,6 @@ func FuzzRead(f *testing.F) {
 }
 
 // mentions reports whether an unresolved entry stands for a resource.
-func mentions(apis []*httpapi.API, id string) bool {
+func mentions(apis []*apimodel.API, id string) bool {
 	return strings.Contains(routetable.Text(apis, strings.Clone), routetable.Printable("(routes of "+id+")"))
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/routekey"
 )
 
@@ -15,7 +15,7 @@ var openAPIMethods = map[string]string{
 }
 
 // readBody reads the routes of an API's OpenAPI document.
-func (rd *reader) readBody(api *httpapi.API, r *resource) {
+func (rd *reader) readBody(api *apimodel.API, r *resource) {
 	if r.properties["BodyS3Location"] != nil {
 		addUnknownRoutes(api, r, "the API's OpenAPI document is in S3")
 	}
@@ -52,7 +52,7 @@ func (rd *reader) readBody(api *httpapi.API, r *resource) {
 	}
 }
 
-func (rd *reader) readOperation(api *httpapi.API, route *httpapi.Route, s *Stack, body, operation object) {
+func (rd *reader) readOperation(api *apimodel.API, route *apimodel.Route, s *Stack, body, operation object) {
 	components := asObject(body["components"])
 	security, stated := operation["security"]
 	switch {

@@ -8,8 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/deployenv"
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
+	"github.com/mcpfamily/mcpfamily/internal/weburl"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
@@ -18,20 +19,20 @@ const noTarget = "none"
 // A target is where an integration sends requests.
 type target struct {
 	description string
-	lambda      *httpapi.Lambda
+	lambda      *apimodel.Lambda
 	family      *mcproutes.Family
 }
 
 type targetKey struct {
-	api         *httpapi.API
+	api         *apimodel.API
 	integration *resource
 }
 
-func (t target) applyTo(route *httpapi.Route) {
+func (t target) applyTo(route *apimodel.Route) {
 	route.Target, route.Lambda, route.Family = t.description, t.lambda, t.family
 }
 
-func (rd *reader) integrationTarget(api *httpapi.API, reference value) target {
+func (rd *reader) integrationTarget(api *apimodel.API, reference value) target {
 	r := reference.refersTo(integrationType)
 	if r == nil {
 		return target{description: cmp.Or(reference.String(), noTarget)}
@@ -48,7 +49,7 @@ func (rd *reader) integrationTarget(api *httpapi.API, reference value) target {
 	return rd.targets[key]
 }
 
-func (rd *reader) uriTarget(api *httpapi.API, uri value, payloadVersion string, timeoutMillis value) target {
+func (rd *reader) uriTarget(api *apimodel.API, uri value, payloadVersion string, timeoutMillis value) target {
 	invoked := uri.refersTo(functionType, aliasType, versionType, samFunctionType)
 	if invoked == nil {
 		return target{description: cmp.Or(uri.String(), noTarget)}
@@ -64,7 +65,7 @@ func (rd *reader) uriTarget(api *httpapi.API, uri value, payloadVersion string, 
 	if len(payloadVersion) == 1 {
 		payloadVersion += ".0"
 	}
-	t.lambda = &httpapi.Lambda{Function: rd.function(invoked), PayloadVersion: payloadVersion, Timeout: time.Duration(number(timeoutMillis, 0)) * time.Millisecond}
+	t.lambda = &apimodel.Lambda{Function: rd.function(invoked), PayloadVersion: payloadVersion, Timeout: time.Duration(number(timeoutMillis, 0)) * time.Millisecond}
 	if prefix, ok := environmentPrefix(api, t.lambda.Function.Environment); ok {
 		t.lambda.EnvironmentPrefix = prefix
 		// Some other program's MCP_FAMILY declares nothing.
@@ -75,12 +76,12 @@ func (rd *reader) uriTarget(api *httpapi.API, uri value, payloadVersion string, 
 	return t
 }
 
-func (rd *reader) function(r *resource) *httpapi.Function {
+func (rd *reader) function(r *resource) *apimodel.Function {
 	if known := rd.functions[r]; known != nil {
 		return known
 	}
 	const lambdaDefaultSeconds, lambdaDefaultMemoryMB = 3, 128
-	function := &httpapi.Function{
+	function := &apimodel.Function{
 		Name:        r.id,
 		Timeout:     time.Duration(number(rd.property(r, "Timeout"), lambdaDefaultSeconds)) * time.Second,
 		MemoryMB:    number(rd.property(r, "MemorySize"), lambdaDefaultMemoryMB),
@@ -112,7 +113,7 @@ func number(v value, otherwise int) int {
 
 // environmentPrefix finds which of a function's sets of variables describes api:
 // the only set, or the one whose base URL is the API's endpoint or domain.
-func environmentPrefix(api *httpapi.API, environment map[string]string) (string, bool) {
+func environmentPrefix(api *apimodel.API, environment map[string]string) (string, bool) {
 	var prefixes []string
 	for name := range environment {
 		if prefix, ok := strings.CutSuffix(name, deployenv.Family); ok {
@@ -121,9 +122,9 @@ func environmentPrefix(api *httpapi.API, environment map[string]string) (string,
 	}
 	if len(prefixes) > 1 {
 		prefixes = slices.DeleteFunc(prefixes, func(prefix string) bool {
-			origin, _ := deployenv.SplitBaseURL(environment[prefix+deployenv.BaseURL])
+			origin, _ := weburl.Split(environment[prefix+deployenv.BaseURL])
 			return !strings.HasPrefix(origin, "${"+api.ID+".") &&
-				!slices.ContainsFunc(api.Mappings, func(m httpapi.Mapping) bool { return origin == "https://"+m.Domain })
+				!slices.ContainsFunc(api.Mappings, func(m apimodel.Mapping) bool { return origin == "https://"+m.Domain })
 		})
 	}
 	if len(prefixes) != 1 {

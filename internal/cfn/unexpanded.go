@@ -5,22 +5,22 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/routekey"
 )
 
 const samUnexpanded = "the SAM transform has not been expanded"
 
 // addUnknownRoutes adds one entry that stands for routes which cannot be listed.
-func addUnknownRoutes(api *httpapi.API, r *resource, why string) {
+func addUnknownRoutes(api *apimodel.API, r *resource, why string) {
 	route := addRoute(api, r, literal("(routes of "+r.id+")"))
 	route.KeyUnresolved, route.GuardUnresolved, route.Target = true, true, "unknown"
 	markUnresolved(route, why)
 }
 
 // unknownAPI holds the entries that belong to no API that can be named.
-func (rd *reader) unknownAPI(s *Stack) *httpapi.API {
-	return rd.apiByKey(s, httpapi.API{Stack: s.Name, ID: "(unresolved)"})
+func (rd *reader) unknownAPI(s *Stack) *apimodel.API {
+	return rd.apiByKey(s, apimodel.API{Stack: s.Name, ID: "(unresolved)"})
 }
 
 // readUnexpanded reports resources that may turn into routes at deploy time.
@@ -51,13 +51,13 @@ func (rd *reader) readSAMEvents(r *resource) {
 		if path := rd.evaluate(r.stack, properties["Path"]); path != nil && path.String() != routekey.Default {
 			key = concatenate([]value{literal(strings.ToUpper(asString(properties["Method"])) + " "), path})
 		}
-		var api *httpapi.API
+		var api *apimodel.API
 		if properties["ApiId"] != nil {
 			api = rd.apiOf(r.stack, properties["ApiId"])
 		}
 		if api == nil {
 			const implicitAPI = "ServerlessHttpApi"
-			api = rd.apiByKey([2]any{r.stack, implicitAPI}, httpapi.API{Stack: r.stack.Name, ID: implicitAPI})
+			api = rd.apiByKey([2]any{r.stack, implicitAPI}, apimodel.API{Stack: r.stack.Name, ID: implicitAPI})
 		}
 		route := addRoute(api, r, key)
 		route.Target, route.GuardUnresolved = "lambda "+r.id, true

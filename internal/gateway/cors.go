@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 )
 
 func isPreflight(r *http.Request) bool {
@@ -14,7 +14,7 @@ func isPreflight(r *http.Request) bool {
 }
 
 // applyCORS puts an API's own CORS settings, if it has any, in the place of the function's.
-func applyCORS(cors *httpapi.CORS, r *http.Request, header http.Header) {
+func applyCORS(cors *apimodel.CORS, r *http.Request, header http.Header) {
 	if cors == nil {
 		return
 	}

@@ -11,14 +11,14 @@ import (
 	"unicode/utf8"
 
 	"github.com/aws/aws-lambda-go/events"
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/locallambda"
 )
 
 // newEvent describes a request whose decoded path, less its mount, is path.
-func newEvent(r *http.Request, body []byte, route *httpapi.Route, stage, path string) events.APIGatewayV2HTTPRequest {
+func newEvent(r *http.Request, body []byte, route *apimodel.Route, stage, path string) events.APIGatewayV2HTTPRequest {
 	params, _ := route.Parsed.Match(r.Method, path)
-	if stage != httpapi.DefaultStage {
+	if stage != apimodel.DefaultStage {
 		path = "/" + stage + path
 	}
 	now := time.Now().UTC()

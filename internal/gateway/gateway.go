@@ -14,10 +14,10 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/mcpfamily/mcpfamily/internal/deployenv"
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/locallambda"
 	"github.com/mcpfamily/mcpfamily/internal/routekey"
+	"github.com/mcpfamily/mcpfamily/internal/weburl"
 )
 
 const maxHeadBytes = 10_240
@@ -29,9 +29,9 @@ type Invoker interface {
 
 // Config configures New.
 type Config struct {
-	API *httpapi.API
+	API *apimodel.API
 	// Functions has the functions that can run here.
-	Functions map[*httpapi.Function]Invoker
+	Functions map[*apimodel.Function]Invoker
 	// SkipAuthorizers serves guarded routes to anyone. No authorizer is ever run.
 	SkipAuthorizers bool
 	// RenameChallenge renames WWW-Authenticate, as REST APIs do.
@@ -53,8 +53,8 @@ type Entry struct {
 // Gateway is the handler that serves an API.
 type Gateway struct {
 	config Config
-	mounts []httpapi.Mount
-	routes *routekey.Tree[*httpapi.Route]
+	mounts []apimodel.Mount
+	routes *routekey.Tree[*apimodel.Route]
 }
 
 // New returns a gateway for a classified API.
@@ -63,7 +63,7 @@ func New(config Config) *Gateway {
 }
 
 // Refusal says why a route is not served, and is empty if it is.
-func (g *Gateway) Refusal(route *httpapi.Route) string {
+func (g *Gateway) Refusal(route *apimodel.Route) string {
 	switch {
 	case route.KeyError != nil:
 		return route.KeyError.Error()
@@ -102,14 +102,14 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (g *Gateway) answer(r *http.Request, entry *Entry) response {
 	// A web page can point its own host name at loopback.
-	if !deployenv.IsLoopback((&url.URL{Host: r.Host}).Hostname()) {
+	if !weburl.IsLoopback((&url.URL{Host: r.Host}).Hostname()) {
 		return failure(http.StatusForbidden, "the Host header does not name this machine")
 	}
 	if size := headBytes(r); size > maxHeadBytes {
 		return failure(http.StatusRequestHeaderFieldsTooLarge, fmt.Sprintf("the request line and headers have %d bytes, and the limit is %d", size, maxHeadBytes))
 	}
 	// URL.Path has been percent-decoded once, which is what API Gateway routes on.
-	mount, path, mounted := httpapi.Enter(g.mounts, r.URL.Path)
+	mount, path, mounted := apimodel.Enter(g.mounts, r.URL.Path)
 	if !mounted {
 		return failure(http.StatusNotFound, "the API is served under "+g.mounts[0].Prefix)
 	}
@@ -135,8 +135,8 @@ func (g *Gateway) answer(r *http.Request, entry *Entry) response {
 	return g.invoke(r.Context(), route.Lambda, event)
 }
 
-func (g *Gateway) invoke(ctx context.Context, lambda *httpapi.Lambda, event []byte) response {
-	limit := min(cmp.Or(lambda.Timeout, httpapi.MaxIntegrationTime), httpapi.MaxIntegrationTime)
+func (g *Gateway) invoke(ctx context.Context, lambda *apimodel.Lambda, event []byte) response {
+	limit := min(cmp.Or(lambda.Timeout, apimodel.MaxIntegrationTime), apimodel.MaxIntegrationTime)
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	reply, err := g.config.Functions[lambda.Function].Invoke(ctx, event)

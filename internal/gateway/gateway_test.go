@@ -13,20 +13,20 @@ import (
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/gateway"
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
 )
 
 // A fixture is an API with one route, and that route's function.
 type fixture struct {
-	api   httpapi.API
-	route httpapi.Route
+	api   apimodel.API
+	route apimodel.Route
 	reply string // the function hangs if this is empty
 	event *events.APIGatewayV2HTTPRequest
 }
 
 func newFixture() *fixture {
-	return &fixture{reply: "{}", route: httpapi.Route{Key: "POST /{tenant}/mcp", Lambda: &httpapi.Lambda{Function: &httpapi.Function{}, PayloadVersion: "2.0"}}}
+	return &fixture{reply: "{}", route: apimodel.Route{Key: "POST /{tenant}/mcp", Lambda: &apimodel.Lambda{Function: &apimodel.Function{}, PayloadVersion: "2.0"}}}
 }
 
 func (f *fixture) Invoke(ctx context.Context, event []byte) ([]byte, error) {
@@ -39,7 +39,7 @@ func (f *fixture) Invoke(ctx context.Context, event []byte) ([]byte, error) {
 
 // do sends "METHOD /target" with headers given as name, value, name, value.
 func (f *fixture) do(request, body string, headers ...string) *httptest.ResponseRecorder {
-	f.api.Routes = []*httpapi.Route{&f.route}
+	f.api.Routes = []*apimodel.Route{&f.route}
 	f.api.Classify()
 	method, target, _ := strings.Cut(request, " ")
 	r, w := httptest.NewRequest(method, target, strings.NewReader(body)), httptest.NewRecorder()
@@ -50,7 +50,7 @@ func (f *fixture) do(request, body string, headers ...string) *httptest.Response
 		}
 	}
 	gateway.New(gateway.Config{
-		API: &f.api, Functions: map[*httpapi.Function]gateway.Invoker{f.route.Lambda.Function: f}, Log: func(gateway.Entry) {},
+		API: &f.api, Functions: map[*apimodel.Function]gateway.Invoker{f.route.Lambda.Function: f}, Log: func(gateway.Entry) {},
 	}).ServeHTTP(w, r)
 	return w
 }
@@ -71,15 +71,15 @@ func TestEvent(t *testing.T) {
 
 func TestRawPathHasTheStageAndNeverTheBasePath(t *testing.T) {
 	for _, c := range []struct {
-		api           httpapi.API
+		api           apimodel.API
 		path, rawPath string
 	}{
-		{httpapi.API{Stages: []string{"prod"}}, "/prod/prod/mcp", "/prod/prod/mcp"},
-		{httpapi.API{Stages: []string{"prod"}}, "/production/mcp", ""},
-		{httpapi.API{Stages: []string{"beta", "$default"}}, "/acme/mcp", "/acme/mcp"},
-		{httpapi.API{Stages: []string{"beta", "$default"}}, "/beta/acme/mcp", "/beta/acme/mcp"},
-		{httpapi.API{Mappings: []httpapi.Mapping{{BasePath: "v1/api", Stage: "prod"}}}, "/v1/api/acme/mcp", "/prod/acme/mcp"},
-		{httpapi.API{Mappings: []httpapi.Mapping{{Stage: "$default"}}}, "/acme/mcp", "/acme/mcp"},
+		{apimodel.API{Stages: []string{"prod"}}, "/prod/prod/mcp", "/prod/prod/mcp"},
+		{apimodel.API{Stages: []string{"prod"}}, "/production/mcp", ""},
+		{apimodel.API{Stages: []string{"beta", "$default"}}, "/acme/mcp", "/acme/mcp"},
+		{apimodel.API{Stages: []string{"beta", "$default"}}, "/beta/acme/mcp", "/beta/acme/mcp"},
+		{apimodel.API{Mappings: []apimodel.Mapping{{BasePath: "v1/api", Stage: "prod"}}}, "/v1/api/acme/mcp", "/prod/acme/mcp"},
+		{apimodel.API{Mappings: []apimodel.Mapping{{Stage: "$default"}}}, "/acme/mcp", "/acme/mcp"},
 	} {
 		f := newFixture()
 		f.api, f.event = c.api, &events.APIGatewayV2HTTPRequest{}
@@ -95,7 +95,7 @@ func TestRequestsThatNeverReachTheFunction(t *testing.T) {
 		status        int
 		request, body string
 		headers       []string
-		edit          func(*httpapi.Route)
+		edit          func(*apimodel.Route)
 	}{
 		"headers at the limit":      {status: 200, request: "POST /a/mcp", headers: []string{"X", strings.Repeat("x", 10_240-fixed)}},
 		"headers past it":           {status: 431, request: "POST /a/mcp", headers: []string{"X", strings.Repeat("x", 10_241-fixed)}},
@@ -105,9 +105,9 @@ func TestRequestsThatNeverReachTheFunction(t *testing.T) {
 		"a trailing slash":          {status: 404, request: "POST /a/mcp/"},
 		"an escaped slash":          {status: 404, request: "POST /a%2Fb/mcp"},
 		"a rebound host name":       {status: 403, request: "POST /a/mcp", headers: []string{"Host", "evil.example:8080"}},
-		"an authorizer":             {status: 501, request: "POST /a/mcp", edit: func(r *httpapi.Route) { r.Authorizer = "JWT" }},
-		"an authorizer, perhaps":    {status: 501, request: "POST /a/mcp", edit: func(r *httpapi.Route) { r.GuardUnresolved = true }},
-		"the older format of event": {status: 501, request: "POST /a/mcp", edit: func(r *httpapi.Route) { r.Lambda.PayloadVersion = "1.0" }},
+		"an authorizer":             {status: 501, request: "POST /a/mcp", edit: func(r *apimodel.Route) { r.Authorizer = "JWT" }},
+		"an authorizer, perhaps":    {status: 501, request: "POST /a/mcp", edit: func(r *apimodel.Route) { r.GuardUnresolved = true }},
+		"the older format of event": {status: 501, request: "POST /a/mcp", edit: func(r *apimodel.Route) { r.Lambda.PayloadVersion = "1.0" }},
 	} {
 		f := newFixture()
 		if c.edit != nil {
@@ -153,7 +153,7 @@ func TestReplies(t *testing.T) {
 func TestTheAPIsCORSReplacesTheFunctions(t *testing.T) {
 	const app = "https://app.example.com"
 	f := newFixture()
-	f.api.CORS = &httpapi.CORS{AllowOrigins: []string{app}, AllowMethods: []string{"POST"}}
+	f.api.CORS = &apimodel.CORS{AllowOrigins: []string{app}, AllowMethods: []string{"POST"}}
 	f.reply = `{"statusCode":401,"headers":{"Access-Control-Allow-Origin":"*","Access-Control-Expose-Headers":"WWW-Authenticate"}}`
 	for origin, want := range map[string]string{app: app, app + ".evil.example": ""} {
 		if h := f.do("POST /a/mcp", "", "Origin", origin).Header(); h.Get("Access-Control-Allow-Origin") != want || h.Get("Access-Control-Expose-Headers") != "" {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/routetable"
 )
 
@@ -80,17 +80,17 @@ func (c Change) String() string {
 }
 
 // Compare returns the changes from before to after, most alarming first.
-func Compare(before, after []*httpapi.API) []Change {
+func Compare(before, after []*apimodel.API) []Change {
 	changes := []Change{}
-	apis, gone, fresh := pairUp(before, after, (*httpapi.API).Name, func(a *httpapi.API) string { return a.ID })
+	apis, gone, fresh := pairUp(before, after, (*apimodel.API).Name, func(a *apimodel.API) string { return a.ID })
 	if len(gone) == 1 && len(fresh) == 1 {
-		apis, gone, fresh = append(apis, [2]*httpapi.API{gone[0], fresh[0]}), nil, nil
+		apis, gone, fresh = append(apis, [2]*apimodel.API{gone[0], fresh[0]}), nil, nil
 	}
 	for _, api := range gone {
-		apis = append(apis, [2]*httpapi.API{api, {Stack: api.Stack, ID: api.ID}})
+		apis = append(apis, [2]*apimodel.API{api, {Stack: api.Stack, ID: api.ID}})
 	}
 	for _, api := range fresh {
-		apis = append(apis, [2]*httpapi.API{{Stack: api.Stack, ID: api.ID}, api})
+		apis = append(apis, [2]*apimodel.API{{Stack: api.Stack, ID: api.ID}, api})
 	}
 	for _, pair := range apis {
 		changes = append(changes, compareAPI(pair[0], pair[1])...)
@@ -99,7 +99,7 @@ func Compare(before, after []*httpapi.API) []Change {
 	return changes
 }
 
-func compareAPI(before, after *httpapi.API) (changes []Change) {
+func compareAPI(before, after *apimodel.API) (changes []Change) {
 	note := func(kind Kind, route, was, now string) {
 		changes = append(changes, Change{Kind: kind, API: after.Name(), Route: route, Old: was, New: now})
 	}
@@ -108,7 +108,7 @@ func compareAPI(before, after *httpapi.API) (changes []Change) {
 	if replaced {
 		note(APIReplaced, "", before.Name(), after.Name())
 	}
-	routes, gone, fresh := pairUp(before.Routes, after.Routes, func(r *httpapi.Route) string { return shape(r) + " " + r.LogicalID }, shape)
+	routes, gone, fresh := pairUp(before.Routes, after.Routes, func(r *apimodel.Route) string { return shape(r) + " " + r.LogicalID }, shape)
 	for _, route := range gone {
 		note(Removed, route.Key, summary(route), "")
 	}
@@ -118,7 +118,7 @@ func compareAPI(before, after *httpapi.API) (changes []Change) {
 	for _, pair := range routes {
 		was, now := pair[0], pair[1]
 		guard := AuthorizerChanged
-		if now.Guard() == httpapi.NoGuard {
+		if now.Guard() == apimodel.NoGuard {
 			guard = MadePublic
 		}
 		for _, field := range []struct {
@@ -136,7 +136,7 @@ func compareAPI(before, after *httpapi.API) (changes []Change) {
 		}
 		switch {
 		case moved(was.Stack, now.Stack):
-			note(LogicalIDChanged, now.Key, httpapi.Qualify(was.Stack, was.LogicalID), httpapi.Qualify(now.Stack, now.LogicalID))
+			note(LogicalIDChanged, now.Key, apimodel.Qualify(was.Stack, was.LogicalID), apimodel.Qualify(now.Stack, now.LogicalID))
 		case was.LogicalID != now.LogicalID:
 			note(LogicalIDChanged, now.Key, was.LogicalID, now.LogicalID)
 		default:
@@ -150,14 +150,14 @@ func compareAPI(before, after *httpapi.API) (changes []Change) {
 // moved is false when either side is a lone template, which has no stack name.
 func moved(before, after string) bool { return before != "" && after != "" && before != after }
 
-func shape(route *httpapi.Route) string {
+func shape(route *apimodel.Route) string {
 	if route.Routable() {
 		return route.Parsed.Shape()
 	}
 	return route.Key
 }
 
-func summary(route *httpapi.Route) string {
+func summary(route *apimodel.Route) string {
 	return "target " + route.Target + ", authorizer " + route.Guard()
 }
 

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 )
 
 // The Markdown table is also the routes snapshot that users commit, so a change
@@ -21,7 +21,7 @@ const (
 
 // Markdown returns one table an API. Columns are not padded, so that a change
 // to one route is a change to one line.
-func Markdown(apis []*httpapi.API) string {
+func Markdown(apis []*apimodel.API) string {
 	var out strings.Builder
 	out.WriteString(markdownMarker + "\n")
 	for _, api := range apis {
@@ -56,17 +56,17 @@ var lineEnd = regexp.MustCompile(`\r\n?|\n`)
 
 // ParseMarkdown reads what Markdown wrote, also after a formatter has padded it
 // or someone has added prose. A route's scopes come back as part of its authorizer.
-func ParseMarkdown(text string) ([]*httpapi.API, error) {
+func ParseMarkdown(text string) ([]*apimodel.API, error) {
 	if !strings.Contains(text, markdownMarker) {
 		return nil, fmt.Errorf("it lacks the line %s; if a newer mcpfamily wrote it, upgrade", markdownMarker)
 	}
-	var apis []*httpapi.API
+	var apis []*apimodel.API
 	for i, line := range lineEnd.Split(text, -1) {
 		line = strings.TrimSpace(line)
 		var err error
 		if name, ok := strings.CutPrefix(line, "## `"); ok {
 			name, err = uncode(name)
-			apis = append(apis, &httpapi.API{ID: name})
+			apis = append(apis, &apimodel.API{ID: name})
 		} else if len(apis) > 0 && strings.HasPrefix(line, "|") && strings.Contains(line, "`") {
 			err = parseRow(apis[len(apis)-1], line)
 		}
@@ -80,7 +80,7 @@ func ParseMarkdown(text string) ([]*httpapi.API, error) {
 	return apis, nil
 }
 
-func parseRow(api *httpapi.API, line string) (err error) {
+func parseRow(api *apimodel.API, line string) (err error) {
 	cells := strings.Split(strings.TrimSuffix(line[1:], "|"), "|")
 	if len(cells) != markdownCells {
 		return fmt.Errorf("it has %d cells, not %d", len(cells), markdownCells)
@@ -90,6 +90,6 @@ func parseRow(api *httpapi.API, line string) (err error) {
 			return fmt.Errorf("cell %d: %w", i+1, err)
 		}
 	}
-	api.Routes = append(api.Routes, &httpapi.Route{Key: cells[0], Authorizer: cells[3], Target: cells[4], LogicalID: cells[5], Unresolved: cells[6]})
+	api.Routes = append(api.Routes, &apimodel.Route{Key: cells[0], Authorizer: cells[3], Target: cells[4], LogicalID: cells[5], Unresolved: cells[6]})
 	return nil
 }

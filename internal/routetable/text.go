@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/mcpfamily/mcpfamily/internal/httpapi"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 )
 
 // Printable escapes what could move a terminal's cursor or forge a line.
@@ -28,7 +28,7 @@ func Count(n int, noun string) string {
 }
 
 // MethodAndPath splits a route's key for display. $default has no method.
-func MethodAndPath(route *httpapi.Route) (method, path string) {
+func MethodAndPath(route *apimodel.Route) (method, path string) {
 	if method, path, ok := strings.Cut(route.Key, " "); ok && (!route.KeyUnresolved || strings.HasPrefix(path, "/")) {
 		return method, path
 	}
@@ -40,7 +40,7 @@ const maxColumnWidth = 120
 
 // Text returns each API's routes in columns, under one heading for each MCP
 // pattern. It passes headings through emphasize.
-func Text(apis []*httpapi.API, emphasize func(string) string) string {
+func Text(apis []*apimodel.API, emphasize func(string) string) string {
 	var out strings.Builder
 	for i, api := range apis {
 		if i > 0 {
@@ -58,7 +58,7 @@ func Text(apis []*httpapi.API, emphasize func(string) string) string {
 
 type row [5]string
 
-func writeRoutes(out *strings.Builder, routes []*httpapi.Route, emphasize func(string) string) {
+func writeRoutes(out *strings.Builder, routes []*apimodel.Route, emphasize func(string) string) {
 	if len(routes) == 0 {
 		return
 	}

@@ -1,8 +1,8 @@
-package deployenv
+package weburl
 
 import "testing"
 
-func TestCanonicalBaseURL(t *testing.T) {
+func TestCanonicalBase(t *testing.T) {
 	for text, want := range map[string]string{
 		"https://MCP.example.com/":         "https://mcp.example.com",
 		"HTTPS://mcp.example.com:443/Prod": "https://mcp.example.com/Prod",
@@ -16,8 +16,8 @@ func TestCanonicalBaseURL(t *testing.T) {
 		"https://mcp.example.com/a/../b":   "",
 		`https://mcp"example.com`:          "",
 	} {
-		if got, err := CanonicalBaseURL(text); got != want || (err != nil) != (want == "") {
-			t.Errorf("CanonicalBaseURL(%q) = %q, %v; want %q", text, got, err, want)
+		if got, err := CanonicalBase(text); got != want || (err != nil) != (want == "") {
+			t.Errorf("CanonicalBase(%q) = %q, %v; want %q", text, got, err, want)
 		}
 	}
 }
@@ -34,6 +34,22 @@ func TestCanonicalOrigin(t *testing.T) {
 	} {
 		if got, err := CanonicalOrigin(text); got != want || (err != nil) != (want == "") {
 			t.Errorf("CanonicalOrigin(%q) = %q, %v; want %q", text, got, err, want)
+		}
+	}
+}
+
+func TestSameIgnoresCaseInTheOriginAlone(t *testing.T) {
+	const canonical = "https://kiosk.example.com/acme/mcp"
+	for given, want := range map[string]bool{
+		canonical:                                 true,
+		"HTTPS://Kiosk.Example.COM/acme/mcp":      true,
+		"https://kiosk.example.com/ACME/mcp":      false,
+		"https://kiosk.example.com/x/acme/mcp":    false,
+		"https://\u212aiosk.example.com/acme/mcp": false,
+		"": false,
+	} {
+		if got := Same(given, canonical); got != want {
+			t.Errorf("Same(%q) = %v", given, got)
 		}
 	}
 }

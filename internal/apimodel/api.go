@@ -1,7 +1,7 @@
-// Package httpapi describes an API Gateway HTTP API in plain values. A construct
+// Package apimodel describes an API Gateway HTTP API in plain values. A construct
 // tree and a CloudFormation template are both read into it, so checks, diffs and
 // tables are written once.
-package httpapi
+package apimodel
 
 import (
 	"strings"

@@ -1,4 +1,4 @@
-package httpapi
+package apimodel
 
 import (
 	"cmp"
