@@ -61,7 +61,7 @@ func TestLoginAtThePlainHandler(t *testing.T) {
 		provider mcpfacade.Provider
 	}{
 		"direct":                         {"standard", mcproutes.OAuthProtectedResource, mcpfacade.Provider{}},
-		"relay past Cognito's gaps, L10": {"cognito", mcproutes.OAuthFull, mcpfacade.Provider{}},
+		"relay past Cognito's gaps": {"cognito", mcproutes.OAuthFull, mcpfacade.Provider{}},
 		"relay past Entra's gaps":        {"entra", mcproutes.OAuthFull, mcpfacade.Provider{DropResource: true, Bind: inAcmesDirectory}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -104,11 +104,11 @@ func TestLoginThroughTheWholeChain(t *testing.T) {
 		issuer := startProvider(t, "standard")
 		everyClientLogsIn(t, serveExample(t, issuer, "direct"), issuer, false)
 	})
-	t.Run("relay, L12", func(t *testing.T) {
+	t.Run("relay", func(t *testing.T) {
 		issuer := startProvider(t, "cognito")
 		everyClientLogsIn(t, serveExample(t, issuer, "relay"), issuer, true)
 	})
-	t.Run("with WWW-Authenticate renamed, L8", func(t *testing.T) {
+	t.Run("with WWW-Authenticate renamed", func(t *testing.T) {
 		issuer := startProvider(t, "cognito")
 		baseURL := serveExample(t, issuer, "relay", "--rename-www-authenticate")
 		if got := send(t, "POST", baseURL+"/acme/mcp").header; got.Get("WWW-Authenticate") != "" || got.Get("X-Amzn-Remapped-WWW-Authenticate") == "" {
@@ -123,9 +123,9 @@ func TestTenantsStayApartThroughTheWholeChain(t *testing.T) {
 	bearer := "Bearer " + accessToken(t, baseURL+"/acme/mcp")
 	for path, want := range map[string]int{
 		"/acme/mcp":            http.StatusUnsupportedMediaType, // from the MCP server itself
-		"/globex/mcp":          http.StatusUnauthorized,         // L11
+		"/globex/mcp":          http.StatusUnauthorized,
 		"/acme/agents/bot/mcp": http.StatusUnauthorized,
-		"/%2561cme/mcp":        http.StatusUnauthorized, // L7: the tenant is "%61cme"
+		"/%2561cme/mcp":        http.StatusUnauthorized, // the tenant is "%61cme"
 		"/a%252Fb/mcp":         http.StatusUnauthorized,
 		"/acme/agents/../mcp":  http.StatusNotFound,
 		"/%20/mcp":             http.StatusNotFound,
@@ -136,7 +136,7 @@ func TestTenantsStayApartThroughTheWholeChain(t *testing.T) {
 		}
 	}
 	if got := send(t, "GET", baseURL+"/acme/mcp", "Authorization", bearer, "Accept", "text/event-stream"); got.status != http.StatusMethodNotAllowed {
-		t.Errorf("L13: an event stream got %d", got.status)
+		t.Errorf("an event stream got %d", got.status)
 	}
 	// The provider issues a token for any endpoint, so only the example's Permit stops this.
 	if _, _, err := goLogin(t, baseURL+"/globex/mcp", "long-lived", false); err == nil || !strings.Contains(err.Error(), "Forbidden") {

@@ -126,7 +126,7 @@ func TestAnAppOutsideTheCheckout(t *testing.T) {
 	writeFile(t, filepath.Join(app, "main.go"), source)
 	test("OPTIONS /{client_namespace}/mcp: added")
 
-	// T8: neither passing runs nor failing ones leave a folder or a Node process.
+	// Neither passing runs nor failing ones leave a folder or a Node process.
 	if left := must(os.ReadDir(scratch)); len(left) > 0 {
 		t.Errorf("the tests left %v", left)
 	}

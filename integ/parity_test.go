@@ -118,7 +118,7 @@ func servedKeys(t *testing.T, handler http.Handler, keys []string) (served []str
 }
 
 // FuzzWholeChain goes through the gateway's decoding and mcplambda's, under a
-// stage that has the same name as a tenant (L6).
+// stage that has the same name as a tenant.
 func FuzzWholeChain(f *testing.F) {
 	const endpoint = "/prod/agents/a%20b/mcp"
 	family := mcproutes.Family{OAuth: mcproutes.OAuthProtectedResource, Preflight: true}

@@ -2,58 +2,182 @@ package mcpfacade
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 )
 
+// A document's age decides how it is used:
+//
+//	under renewAge    at once
+//	under expiryAge   at once, while it is fetched again in the background
+//	under graceAge    only if a fetch fails, or takes longer than briefWait
+//	older             never
 const (
-	// cacheLifetime bounds how long a key that the provider withdrew still works.
-	cacheLifetime = 10 * time.Minute
-	// retryInterval is the least time between calls that a caller can provoke.
-	retryInterval = 10 * time.Second
-	fetchTimeout  = 5 * time.Second
+	renewAge = 5 * time.Minute
+	// expiryAge is how long a key that the provider withdrew still works.
+	expiryAge = 10 * time.Minute
+	graceAge  = expiryAge + time.Hour
+
+	briefWait    = time.Second
+	fetchTimeout = 5 * time.Second
+	// flightLimit is a time by which any fetch has ended, if the process ran.
+	flightLimit = fetchTimeout + time.Second
+	// maxPause is the longest time between fetches from a failing provider, and
+	// the least between those that unknown keys provoke.
+	maxPause = 10 * time.Second
 )
 
-// A cached holds one document from a provider. Requests share one fetch, and a
-// fetch never blocks those that the value at hand can serve.
-type cached[T any] struct {
-	fetch   func(context.Context) (T, error)
-	current atomic.Pointer[fetched[T]]
+var errNoAnswer = errors.New("the provider has not answered yet")
 
-	mu        sync.Mutex
-	notBefore time.Time // of the next fetch
-	lastErr   error
+// A cached holds one document from a provider. Requests share one fetch, which
+// runs by itself: each request waits only as long as it can afford.
+type cached[T any] struct {
+	fetch         func(context.Context) (T, error)
+	renewalFailed func(error)
+	current       atomic.Pointer[fetched[T]]
+
+	mu       sync.Mutex
+	flight   *flight // the latest fetch
+	failures int     // in a row
+	// No fetch starts before retryAt, and getNewer starts none before newerAt.
+	retryAt, newerAt time.Time
 }
 
 type fetched[T any] struct {
-	value   T
-	expires time.Time
+	value T
+	at    time.Time
 }
 
-// get returns a value that is fresh and, unless stale is nil, newer than stale.
-// If the provider was asked too recently, it returns what that gave.
-func (c *cached[T]) get(ctx context.Context, stale *fetched[T]) (*fetched[T], error) {
-	usable := func(f *fetched[T]) bool { return f != nil && f != stale && time.Until(f.expires) > 0 }
-	if current := c.current.Load(); usable(current) {
+// age takes a missing document as too old to use.
+func (f *fetched[T]) age() time.Duration {
+	if f == nil {
+		return graceAge
+	}
+	return time.Since(f.at)
+}
+
+// A flight is one fetch.
+type flight struct {
+	started time.Time
+	done    chan struct{}
+	err     error // set before done is closed
+	// overdue means that a request has waited for it in vain, so others need not.
+	overdue atomic.Bool
+}
+
+// get returns the document, as the ages above describe.
+func (c *cached[T]) get(ctx context.Context) (*fetched[T], error) {
+	current := c.current.Load()
+	age := current.age()
+	if age < renewAge {
 		return current, nil
 	}
+	f := c.fly(ctx, current, false)
+	switch {
+	case age < expiryAge:
+		return current, nil
+	case age < graceAge:
+		_ = f.wait(ctx, briefWait-time.Since(f.started)) // failing that, the old one serves
+	default:
+		if err := f.wait(ctx, flightLimit); err != nil {
+			return nil, err
+		}
+	}
+	return c.current.Load(), nil
+}
+
+// getNewer asks for a document newer than seen. If the provider was asked too
+// recently, it returns what that gave, which may be seen itself.
+func (c *cached[T]) getNewer(ctx context.Context, seen *fetched[T]) (*fetched[T], error) {
+	err := c.fly(ctx, seen, true).wait(ctx, flightLimit)
+	return c.current.Load(), err
+}
+
+// fly starts a fetch if one is due, and returns the latest.
+func (c *cached[T]) fly(ctx context.Context, seen *fetched[T], provoked bool) *flight {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if current := c.current.Load(); usable(current) {
-		return current, nil
-	} else if time.Now().Before(c.notBefore) {
-		return current, c.lastErr
+	now := time.Now()
+	alreadyNewer := c.current.Load() != seen
+	if alreadyNewer || now.Before(c.retryAt) || (provoked && now.Before(c.newerAt)) {
+		return c.flight
 	}
+	// Lambda freezes a process between requests. A fetch that has slept past its
+	// time is therefore replaced, and not waited for.
+	c.flight = &flight{started: now, done: make(chan struct{})}
+	c.retryAt = now.Add(flightLimit)
 	// The result is shared, so one caller's going away must not spoil it.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), fetchTimeout)
-	defer cancel()
+	go c.run(context.WithoutCancel(ctx), c.flight, provoked)
+	return c.flight
+}
+
+func (c *cached[T]) run(ctx context.Context, f *flight, provoked bool) {
+	defer close(f.done)
 	var value T
-	if value, c.lastErr = c.fetch(ctx); c.lastErr == nil {
-		c.current.Store(&fetched[T]{value, time.Now().Add(cacheLifetime)})
+	value, f.err = c.fetchInTime(ctx)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := time.Now()
+	// A fetch that failed because the process slept is no failure of the provider's.
+	if slept := now.Sub(f.started) > flightLimit; c.flight != f || (slept && f.err != nil) {
+		return
 	}
-	if c.lastErr != nil || stale != nil {
-		c.notBefore = time.Now().Add(retryInterval)
+	if f.err != nil {
+		c.failures++
+		c.retryAt = now.Add(pauseAfter(c.failures, now.Sub(f.started)))
+		if c.current.Load().age() < graceAge {
+			c.renewalFailed(f.err)
+		}
+		return
 	}
-	return c.current.Load(), c.lastErr
+	c.current.Store(&fetched[T]{value, now})
+	c.failures, c.retryAt = 0, now
+	if provoked {
+		c.newerAt = now.Add(maxPause)
+	}
+}
+
+func (c *cached[T]) fetchInTime(ctx context.Context) (value T, err error) {
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	// No server's recovery covers this goroutine.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the fetch panicked: %v", cause)
+		}
+	}()
+	return c.fetch(ctx)
+}
+
+// pauseAfter forgives one quick failure, such as a stray 502. After more, or after
+// a slow one, it spares both the provider and the requests that would wait for it.
+func pauseAfter(failures int, took time.Duration) time.Duration {
+	pause := time.Duration(failures-1) * time.Second
+	if took >= briefWait {
+		pause += took
+	}
+	return min(pause, maxPause)
+}
+
+// wait returns the fetch's error, or errNoAnswer if the request cannot wait for it.
+func (f *flight) wait(ctx context.Context, limit time.Duration) error {
+	if !f.overdue.Load() {
+		select {
+		case <-f.done:
+		case <-ctx.Done():
+		case <-time.After(patience(ctx, limit)):
+			// A request that had almost no time says nothing about the provider.
+			f.overdue.Store(time.Since(f.started) >= briefWait/2)
+		}
+	}
+	select {
+	case <-f.done:
+		return f.err
+	default:
+		return errNoAnswer
+	}
 }

@@ -49,7 +49,7 @@ type Config struct {
 	Permit func(context.Context, Endpoint, *Claims) (bool, error)
 
 	// RootProvider is the provider that root discovery describes. The default is
-	// Provider.
+	// Provider; with neither, root discovery answers 404.
 	RootProvider *Provider
 
 	// AuthorizeHandler and TokenHandler take the place of the relay, checks
@@ -83,7 +83,7 @@ func ConfigFromEnv(prefix string) (Config, error) {
 	return config, nil
 }
 
-// check refuses a config under which some route of the family would be dead.
+// check refuses a config under which some route of an endpoint would be dead.
 func (c *Config) check() error {
 	choices := 0
 	for _, chosen := range []bool{c.Provider != nil, c.Tenants != nil, c.Unauthenticated} {
@@ -102,10 +102,6 @@ func (c *Config) check() error {
 		return errors.New("Permit is set, but an Unauthenticated server has no claims to give it; remove one of them")
 	case c.Family.OAuth != mcproutes.OAuthFull && (c.AuthorizeHandler != nil || c.TokenHandler != nil):
 		return errors.New("AuthorizeHandler or TokenHandler is set, but the family has no such route; deploy it with OAuth: mcproutes.OAuthFull")
-	case c.Family.RootDiscovery && c.Provider == nil && c.RootProvider == nil:
-		return errors.New("RootProvider is nil, but the family has root discovery, which belongs to no tenant; set it, or deploy without RootDiscovery")
-	case !c.Family.RootDiscovery && c.RootProvider != nil:
-		return errors.New("RootProvider is set, but the family has no root discovery; remove it, or deploy with RootDiscovery")
 	case c.BaseURL == "" && len(c.AllowedHosts) == 0:
 		return fmt.Errorf("BaseURL is empty; set it (%s in the environment) to the server's public address, or list AllowedHosts", deployenv.BaseURL)
 	}

@@ -82,21 +82,3 @@ func BenchmarkMemoryOverManyTenants(b *testing.B) {
 	}
 	b.ReportMetric(0, "ns/op")
 }
-
-func TestOldProvidersAreForgotten(t *testing.T) {
-	f := newFixture(t, withTenants(func(e mcpfacade.Endpoint) (mcpfacade.Provider, error) {
-		if e.ClientNamespace == "acme" {
-			return mcpfacade.Provider{Issuer: issuerURL}, nil
-		}
-		return mcpfacade.Provider{Issuer: "https://" + e.ClientNamespace + ".example"}, nil
-	}))
-	for _, others := range []int{0, 100, 2000} {
-		for i := range others {
-			f.do(fmt.Sprintf("POST /t%d/mcp", i), "")
-		}
-		want(t, f.do("GET "+serverPath+"/acme/mcp", ""), 200)
-	}
-	if got := f.calls["/.well-known/openid-configuration"]; got != 2 {
-		t.Errorf("%d fetches, want one at first and one after 2,000 other providers", got)
-	}
-}

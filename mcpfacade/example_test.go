@@ -57,5 +57,5 @@ func ExampleProvider_entra() {
 	}
 
 	printChallenge(config, "/acme/mcp")
-	// Output: 401 [Bearer resource_metadata="https://mcp.example.com/.well-known/oauth-protected-resource/acme/mcp", scope="api://API-CLIENT-ID/mcp offline_access"]
+	// Output: 401 [Bearer resource_metadata="https://mcp.example.com/.well-known/oauth-protected-resource/acme/mcp", scope="api://API-CLIENT-ID/mcp"]
 }

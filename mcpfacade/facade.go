@@ -18,18 +18,22 @@ type facade struct {
 	addresses addresses
 	table     mcproutes.Table
 	routes    routekey.Tree[*route]
-	issuers   *issuers
+	relay     *relay
+	auth      authServer
 }
+
+// A handler answers a request, or returns the failure to answer it with.
+type handler func(http.ResponseWriter, *http.Request, *call) *failure
 
 type route struct {
 	mcproutes.Route
 	key, pattern routekey.Key
-	// siblings are the other routes on the same path, which a preflight speaks for.
-	siblings mcproutes.Table
+	cors         mcproutes.CORSPolicy
+	serve        handler
 }
 
 // New returns a handler for every route of config.Family, and 404 for anything
-// else. It refuses a config that could not serve one of those routes. It makes
+// else. It refuses a config that could not serve an endpoint's routes. It makes
 // no network call: a provider is first contacted when a request needs it.
 func New(config Config) (http.Handler, error) {
 	f := &facade{Config: config}
@@ -37,109 +41,134 @@ func New(config Config) (http.Handler, error) {
 	if f.table, err = f.Family.Table(); err != nil {
 		return nil, fmt.Errorf("mcpfacade: Config.Family: %w", err)
 	}
-	if err = f.check(); err == nil {
-		f.addresses, err = config.addresses()
+	if err = f.check(); err != nil {
+		return nil, fmt.Errorf("mcpfacade: Config.%w", err)
 	}
-	if err != nil {
+	if f.addresses, err = config.addresses(); err != nil {
 		return nil, fmt.Errorf("mcpfacade: Config.%w", err)
 	}
 	f.Logger = cmp.Or(f.Logger, slog.Default())
-	f.issuers = newIssuers(cmp.Or(f.HTTPClient, http.DefaultClient))
+	f.relay = newRelay(&f.Config)
+	f.auth = withOwnHandlers(f.relay, &f.Config)
 	for _, declared := range f.table {
-		r := &route{Route: declared, key: routekey.MustParse(declared.Key())}
-		if r.Pattern != "" {
-			r.pattern = routekey.MustParse("POST " + r.Pattern)
+		if err := f.addRoute(declared); err != nil {
+			return nil, err
 		}
-		if r.Role == mcproutes.RolePreflight {
-			r.siblings = slices.DeleteFunc(f.table.Select(mcproutes.Selector{Path: r.Path}), func(s mcproutes.Route) bool { return s == declared })
-		}
-		f.routes.Add(r.key, r)
 	}
-	multiTenant := slices.ContainsFunc(f.table, func(r mcproutes.Route) bool { return strings.Contains(r.Pattern, "{") })
-	if multiTenant && f.Provider != nil && f.Provider.Bind == nil && f.Permit == nil {
-		f.Logger.Warn("mcpfacade: every tenant shares one provider and Config.Permit is not set, so any user whom the provider " +
-			"gives a token for an endpoint can use it; set Permit to check membership")
-	}
+	f.logDoubts()
 	return f, nil
 }
 
-// ServeHTTP routes by itself: http.ServeMux would redirect paths with dot
-// segments and decode %2F, either of which can change the tenant.
-func (f *facade) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	path := r.URL.EscapedPath()
-	route, found := f.routes.Find(r.Method, path)
-	// EscapedPath respells a badly escaped path, and so could decode a slash.
-	if !found || (r.URL.RawPath != "" && r.URL.RawPath != path) {
-		notFound(w)
-		return
+func (f *facade) addRoute(declared mcproutes.Route) error {
+	policy, _ := declared.Role.Policy()
+	r := &route{Route: declared, key: routekey.MustParse(declared.Key()), cors: policy.CORS}
+	if r.Pattern != "" {
+		r.pattern = routekey.MustParse("POST " + r.Pattern)
 	}
-	c := &call{Context: r.Context(), baseURL: f.addresses.baseFor(r)}
-	if c.baseURL == "" {
-		writeError(w, http.StatusMisdirectedRequest, "invalid_request", "this server does not answer under that host name")
-		return
-	}
-	if !f.admitOrigin(w, r, c, route) {
-		return
-	}
-	if route.Pattern != "" && !c.readEndpoint(route, path) {
-		notFound(w)
-		return
-	}
-	switch route.Role {
+	switch r.Role {
+	case mcproutes.RoleMCP:
+		r.serve = f.forTenant(f.serveMCP)
+	case mcproutes.RoleProtectedResource:
+		r.serve = f.forTenant(f.serveProtectedResource)
+	case mcproutes.RoleDiscovery, mcproutes.RoleSuffixDiscovery:
+		r.serve = f.forTenant(f.serveDiscovery)
+	case mcproutes.RoleAuthorize:
+		r.serve = f.forTenant(f.auth.authorize)
+	case mcproutes.RoleToken:
+		r.serve = f.forTenant(f.auth.token)
+	case mcproutes.RoleRootDiscovery:
+		r.serve = f.serveRootDiscovery
 	case mcproutes.RolePreflight:
 		// It succeeds for any tenant, so that the page can read the answer that follows.
-		servePreflight(w, r, route)
-	case mcproutes.RoleRootDiscovery:
-		f.serveRootDiscovery(w, c)
+		p := newPreflight(f.table, r.Path)
+		r.serve, r.cors = p.serve, p.cors
 	default:
-		if f.resolveProvider(w, c) {
-			f.serveEndpoint(w, r, c, route.Role)
+		return fmt.Errorf("mcpfacade: the route %q has the role %q, which has no handler", r.Key(), r.Role)
+	}
+	f.routes.Add(r.key, r)
+	return nil
+}
+
+// logDoubts reports settings that work, but probably not as meant.
+func (f *facade) logDoubts() {
+	multiTenant := slices.ContainsFunc(f.table, hasVariables)
+	if multiTenant && f.Provider != nil && f.Provider.Bind == nil && f.Permit == nil {
+		f.Logger.Warn("mcpfacade: every tenant shares one provider and Config.Permit is not set, so any user whom " +
+			"the provider gives a token for an endpoint can use it; set Permit to check membership")
+	}
+	// The stack and the code may be deployed apart, so neither of these stops the other routes.
+	if f.Family.RootDiscovery && f.rootProvider() == nil {
+		f.Logger.Warn("mcpfacade: the family has root discovery, which belongs to no tenant, so it answers 404; " +
+			"set Config.RootProvider, or deploy without RootDiscovery")
+	}
+	if !f.Family.RootDiscovery && f.RootProvider != nil {
+		f.Logger.Warn("mcpfacade: Config.RootProvider is not used; remove it, or deploy with RootDiscovery")
+	}
+}
+
+func hasVariables(r mcproutes.Route) bool { return strings.Contains(r.Pattern, "{") }
+
+func (f *facade) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	c := &call{Context: r.Context()}
+	if failed := f.serve(w, r, c); failed != nil {
+		f.writeFailure(w, c, failed)
+	}
+}
+
+// serve routes by itself: http.ServeMux would redirect paths with dot segments
+// and decode %2F, either of which can change the tenant.
+func (f *facade) serve(w http.ResponseWriter, r *http.Request, c *call) *failure {
+	path := r.URL.EscapedPath()
+	// EscapedPath respells a badly escaped path, and so could decode a slash.
+	respelled := r.URL.RawPath != "" && r.URL.RawPath != path
+	route, found := f.routes.Find(r.Method, path)
+	if !found || respelled {
+		return notFound
+	}
+	if c.baseURL = f.addresses.baseFor(r); c.baseURL == "" {
+		return refuse(http.StatusMisdirectedRequest, "invalid_request", "this server does not answer under that host name")
+	}
+	if failed := f.admitOrigin(w, r, c, route.cors); failed != nil {
+		return failed
+	}
+	if route.Pattern != "" && !c.readEndpoint(route, path) {
+		return notFound
+	}
+	return route.serve(w, r, c)
+}
+
+// forTenant runs next once the endpoint's provider is known.
+func (f *facade) forTenant(next handler) handler {
+	return func(w http.ResponseWriter, r *http.Request, c *call) (failed *failure) {
+		if c.provider, failed = f.providerOf(c); failed != nil {
+			return failed
 		}
+		return next(w, r, c)
 	}
 }
 
-func (f *facade) serveEndpoint(w http.ResponseWriter, r *http.Request, c *call, role mcproutes.Role) {
-	switch {
-	case role == mcproutes.RoleMCP:
-		f.serveMCP(w, r, c)
-	case role == mcproutes.RoleProtectedResource:
-		f.serveProtectedResource(w, c)
-	case role == mcproutes.RoleAuthorize && f.AuthorizeHandler != nil:
-		f.AuthorizeHandler.ServeHTTP(w, r.WithContext(c))
-	case role == mcproutes.RoleAuthorize:
-		f.relayAuthorize(w, r, c)
-	case role == mcproutes.RoleToken && f.TokenHandler != nil:
-		f.TokenHandler.ServeHTTP(w, r.WithContext(c))
-	case role == mcproutes.RoleToken:
-		f.relayToken(w, r, c)
-	default:
-		f.serveDiscovery(w, c)
-	}
-}
-
-// resolveProvider sets the call's provider, or answers the request.
-func (f *facade) resolveProvider(w http.ResponseWriter, c *call) bool {
+func (f *facade) providerOf(c *call) (*Provider, *failure) {
 	if f.Tenants == nil {
-		c.provider = f.Provider
-		return true
+		return f.Provider, nil
 	}
-	provider, err := f.Tenants(c.Context, c.endpoint)
-	switch {
-	case errors.Is(err, ErrNotFound):
-		notFound(w)
-		return false
-	case err != nil:
-		f.unavailable(w, c, "the tenant could not be looked up", err)
-		return false
-	}
-	if err = provider.check(f.Family.OAuth); err == nil {
-		_, err = f.issuers.of(&provider)
+	provider, err := f.Tenants(c, c.endpoint)
+	if errors.Is(err, ErrNotFound) {
+		return nil, notFound
 	}
 	if err != nil {
-		f.Logger.ErrorContext(c, "mcpfacade: Config.Tenants returned a provider that cannot be used", "endpoint", c.endpoint.Path, "error", err)
-		writeError(w, http.StatusInternalServerError, "server_error", "this endpoint's OAuth provider is configured wrongly; the server's log says how")
-		return false
+		return nil, unavailable("the tenant could not be looked up", err)
 	}
-	c.provider = &provider
-	return true
+	err = provider.check(f.Family.OAuth)
+	if err == nil && !f.relay.issuers.knows(provider.Issuer) {
+		err = provider.checkIssuer()
+	}
+	if err != nil {
+		return nil, &failure{
+			status:      http.StatusInternalServerError,
+			code:        "server_error",
+			description: "this endpoint's OAuth provider is configured wrongly; the server's log says how",
+			cause:       fmt.Errorf("Config.Tenants returned a provider that cannot be used: %w", err),
+		}
+	}
+	return &provider, nil
 }

@@ -21,20 +21,20 @@ func withTenants(resolve func(mcpfacade.Endpoint) (mcpfacade.Provider, error)) f
 }
 
 func TestConfigRefusals(t *testing.T) {
-	tenants := withTenants(func(mcpfacade.Endpoint) (mcpfacade.Provider, error) { return mcpfacade.Provider{}, nil })
 	type config = mcpfacade.Config
 	for says, edit := range map[string]func(*config){
 		"Handler is nil":               func(c *config) { c.Handler = nil },
 		"0 of them are set":            func(c *config) { c.Provider = nil },
 		"2 of them are set":            func(c *config) { c.Unauthenticated = true },
 		"the family has OAuth routes":  func(c *config) { c.Provider, c.Unauthenticated = nil, true },
-		"RootProvider is nil":          func(c *config) { tenants(c); c.Family.RootDiscovery = true },
-		"RootProvider is set":          func(c *config) { c.RootProvider = c.Provider },
 		"the family has no such route": func(c *config) { c.Family.OAuth, c.TokenHandler = mcproutes.OAuthProtectedResource, c.Handler },
 		"Provider.Mode is ModeRelay": func(c *config) {
 			c.Family.OAuth, c.Provider.Mode = mcproutes.OAuthProtectedResource, mcpfacade.ModeRelay
 		},
 		"DropResource is true without": func(c *config) { c.Provider.DropResource = true },
+		"AllowClientCredentials is true": func(c *config) {
+			c.Provider.Mode, c.Provider.AllowClientCredentials = mcpfacade.ModeDirect, true
+		},
 		"in direct mode": func(c *config) {
 			c.Provider.Mode, c.Provider.AuthorizeParams = mcpfacade.ModeDirect, map[string]string{"a": "b"}
 		},
@@ -83,7 +83,7 @@ func TestConfigFromEnv(t *testing.T) {
 	}
 }
 
-func TestTenants(t *testing.T) { // L3, L5
+func TestTenants(t *testing.T) {
 	f := newFixture(t, func(c *mcpfacade.Config) { c.Family.Patterns = []string{"/t/{org}/mcp"} }, withTenants(func(e mcpfacade.Endpoint) (mcpfacade.Provider, error) {
 		switch e.Param("org") {
 		case "acme":
@@ -121,7 +121,7 @@ func TestURLsNeverComeFromAnUncheckedHeader(t *testing.T) {
 	want(t, newFixture(t, hosts, func(c *mcpfacade.Config) { c.BaseURL = "" }).do(request, "", "Host", "evil.example"), 421)
 }
 
-func TestBrowsers(t *testing.T) { // L9
+func TestBrowsers(t *testing.T) {
 	const app = "https://app.example.com"
 	f := newFixture(t, func(c *mcpfacade.Config) {
 		c.Family.Preflight, c.AllowedOrigins = true, []string{"https://App.example.com/"}
@@ -158,4 +158,37 @@ func TestOwnAuthorizeAndTokenHandlers(t *testing.T) {
 	f := newFixture(t, func(c *mcpfacade.Config) { c.AuthorizeHandler, c.TokenHandler = own("authorize"), own("token") })
 	want(t, f.do("GET "+serverPath+"/acme/mcp/authorize", ""), 200, "authorize "+base+"/acme/mcp")
 	want(t, f.do("POST "+serverPath+"/acme/mcp/token", ""), 200, "token "+base+"/acme/mcp")
+}
+
+func TestDiscoveryClaimsOfTheProviderOnlyWhatOwnHandlersLeaveTrue(t *testing.T) {
+	for name, tt := range map[string]struct {
+		authorize, token   http.Handler
+		registration, keys bool
+	}{
+		"neither":   {nil, nil, true, true},
+		"authorize": {doNothing, nil, true, true},
+		"token":     {nil, doNothing, true, false},
+		"both":      {doNothing, doNothing, false, false},
+	} {
+		f := newFixture(t, func(c *mcpfacade.Config) {
+			c.Family = mcproutes.Family{Patterns: []string{"/mcp"}, RootDiscovery: true}
+			c.AuthorizeHandler, c.TokenHandler = tt.authorize, tt.token
+		})
+		f.metadata["registration_endpoint"] = issuerURL + "register"
+		f.metadata["client_id_metadata_document_supported"] = true
+		for _, path := range []string{serverPath + "/mcp", serverPath} {
+			document := f.do("GET "+path, "").Body.String()
+			has := func(text string) bool { return strings.Contains(document, text) }
+			if has("register") != tt.registration || has("client_id_metadata") != tt.registration || has("jwks_uri") != tt.keys {
+				t.Errorf("%s: %s is %s", name, path, document)
+			}
+		}
+	}
+}
+
+func TestModePrintsItsName(t *testing.T) {
+	got := fmt.Sprint(mcpfacade.ModeAuto, mcpfacade.ModeDirect, mcpfacade.ModeRelay, mcpfacade.Mode(7))
+	if got != "auto direct relay 7" {
+		t.Error(got)
+	}
 }

@@ -23,7 +23,7 @@ import (
 
 const (
 	base         = "https://mcp.example.com"
-	issuerURL    = "https://login.example.com/" // L5: the slash is part of it
+	issuerURL    = "https://login.example.com/" // the slash is part of it
 	resourcePath = "/.well-known/oauth-protected-resource"
 	serverPath   = "/.well-known/oauth-authorization-server"
 )
@@ -40,9 +40,11 @@ type fixture struct {
 	mu       sync.Mutex
 	metadata object
 	keyIDs   []string
+	moreKeys []any // published as they are, before those of keyIDs
 	down     bool
 	silentAt string // a path that never answers
 	token    http.HandlerFunc
+	rawReply *http.Response // of the token endpoint, for what a handler cannot write
 	calls    map[string]int
 
 	served []mcpfacade.Endpoint
@@ -68,7 +70,7 @@ func newFixture(tb testing.TB, edits ...func(*mcpfacade.Config)) *fixture {
 
 func (f *fixture) config() mcpfacade.Config {
 	return mcpfacade.Config{
-		BaseURL:    "https://MCP.example.com/", // L4
+		BaseURL:    "https://MCP.example.com/", // not the canonical spelling
 		Provider:   &mcpfacade.Provider{Issuer: issuerURL, RequiredScopes: []string{"mcp:use"}},
 		HTTPClient: &http.Client{Transport: f},
 		Logger:     slog.New(slog.NewTextHandler(&f.log, nil)),
@@ -92,16 +94,20 @@ func (f *fixture) RoundTrip(r *http.Request) (*http.Response, error) {
 	case f.down:
 		return nil, errors.New("connection refused")
 	case r.URL.Path == f.silentAt:
+		f.mu.Unlock()
+		defer f.mu.Lock()
 		<-r.Context().Done()
 		return nil, r.Context().Err()
 	case r.URL.Path == "/.well-known/openid-configuration":
 		document = f.metadata
 	case r.URL.Path == "/keys":
-		keys := []any{object{"kty": "future"}}
+		keys := append([]any{object{"kty": "future"}}, f.moreKeys...)
 		for _, id := range f.keyIDs {
 			keys = append(keys, jose.JSONWebKey{Key: keyNamed(id).Public(), KeyID: id})
 		}
 		document = object{"keys": keys}
+	case r.URL.Path == "/token" && f.rawReply != nil:
+		return f.rawReply, nil
 	case r.URL.Path == "/token" && f.token != nil:
 		f.token(w, r)
 		return w.Result(), nil

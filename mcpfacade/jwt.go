@@ -1,7 +1,6 @@
 package mcpfacade
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -19,12 +18,14 @@ const (
 
 // Only public-key algorithms: with HMAC, a published key would sign tokens.
 var algorithms = []jose.SignatureAlgorithm{
-	jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
+	jose.RS256, jose.RS384, jose.RS512,
+	jose.PS256, jose.PS384, jose.PS512,
+	jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
 }
 
 const errMalformed refusal = "the token is not a JWT signed with a public-key algorithm"
 
-func (f *facade) verifyJWT(c *call, text string) (*Claims, error) {
+func (rl *relay) verifyJWT(c *call, text string) (*Claims, error) {
 	if len(text) > maxTokenBytes {
 		return nil, errMalformed
 	}
@@ -52,17 +53,15 @@ func (f *facade) verifyJWT(c *call, text string) (*Claims, error) {
 	case !isAccessToken(token.Headers[0], raw, c):
 		return nil, refusal("the token is not an access token")
 	}
-	issuer, err := f.issuers.of(c.provider)
-	if err == nil {
-		err = issuer.verifySignature(c, token)
-	}
-	if err != nil {
+	issuer := rl.issuers.of(c.provider.Issuer)
+	if err := issuer.verifySignature(c, token); err != nil {
 		return nil, err
 	}
+	rl.issuers.keep(issuer)
 	return &Claims{
 		Issuer:   standard.Issuer,
 		Subject:  standard.Subject,
-		ClientID: cmp.Or(textClaim(raw, "client_id"), textClaim(raw, "azp"), textClaim(raw, "cid"), textClaim(raw, "appid")),
+		ClientID: clientID(raw),
 		Audience: standard.Audience,
 		Scopes:   append(scopeClaim(raw["scope"]), scopeClaim(raw["scp"])...),
 		Expiry:   standard.Expiry.Time(),
@@ -93,7 +92,17 @@ func isAccessToken(header jose.Header, claims map[string]any, c *call) bool {
 	}
 	// Nothing marks it either way. An ID token's audience is a client, so the
 	// audience rule will tell, unless Bind replaces it or a client has our URL as its ID.
-	return c.provider.Bind == nil && claims["azp"] != c.endpoint.URL
+	return c.provider.Bind == nil && !c.isEndpointURL(textClaim(claims, "azp"))
+}
+
+// clientID reads the claim under each provider's name for it.
+func clientID(claims map[string]any) string {
+	for _, name := range []string{"client_id", "azp", "cid", "appid"} {
+		if id := textClaim(claims, name); id != "" {
+			return id
+		}
+	}
+	return ""
 }
 
 func textClaim(claims map[string]any, name string) string {

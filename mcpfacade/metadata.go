@@ -2,10 +2,7 @@ package mcpfacade
 
 import (
 	"cmp"
-	"errors"
 	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
@@ -37,91 +34,43 @@ type serverMetadata struct {
 
 // serveProtectedResource never calls the provider: after a 5xx here, clients
 // start guessing at other paths.
-func (f *facade) serveProtectedResource(w http.ResponseWriter, c *call) {
-	server := c.provider.Issuer
-	if c.provider.relays(f.Family.OAuth) {
-		server = c.endpoint.URL
-	}
-	writeJSON(w, http.StatusOK, metadataCacheControl, resourceMetadata{c.endpoint.URL, []string{server}, c.provider.scopesToRequest(), []string{"header"}})
+func (f *facade) serveProtectedResource(w http.ResponseWriter, _ *http.Request, c *call) *failure {
+	writeJSON(w, http.StatusOK, metadataCacheControl, resourceMetadata{
+		Resource:             c.endpoint.URL,
+		AuthorizationServers: []string{f.auth.issuer(c)},
+		Scopes:               c.provider.resourceScopes(),
+		BearerMethods:        []string{"header"},
+	})
+	return nil
 }
 
-func (f *facade) serveDiscovery(w http.ResponseWriter, c *call) {
-	if upstream := f.relayTarget(w, c); upstream != nil {
-		writeJSON(w, http.StatusOK, metadataCacheControl, throughRelay(describe(c.endpoint.URL, c.provider, upstream), c))
-	}
-}
-
-// serveRootDiscovery has no tenant, and so no relay routes to name, unless the
-// family has just one endpoint.
-func (f *facade) serveRootDiscovery(w http.ResponseWriter, c *call) {
-	c.provider = cmp.Or(f.RootProvider, f.Provider)
-	_, upstream := f.readProvider(w, c)
-	if upstream == nil {
-		return
-	}
-	document := describe(c.baseURL, c.provider, upstream)
-	if tokens := f.table.Select(mcproutes.Selector{Role: mcproutes.RoleToken}); len(tokens) == 1 && !strings.Contains(tokens[0].Pattern, "{") {
-		c.endpoint.Path = tokens[0].Pattern
-		document = throughRelay(document, c)
+func (f *facade) serveDiscovery(w http.ResponseWriter, _ *http.Request, c *call) *failure {
+	document, failed := f.auth.metadata(c)
+	if failed != nil {
+		return failed
 	}
 	writeJSON(w, http.StatusOK, metadataCacheControl, document)
+	return nil
 }
 
-// describe presents a provider under one of our URLs as its issuer.
-func describe(issuer string, p *Provider, upstream *providerMetadata) serverMetadata {
-	document := upstream.serverMetadata
-	document.Issuer = issuer
-	document.ResponseTypes, document.GrantTypes = []string{"code"}, relayedGrants
-	// Cognito supports S256 without saying so, and clients refuse a server that does not say so.
-	document.ChallengeMethods = []string{"S256"}
-	// A signed client assertion would name our URL as its audience, and the
-	// provider would refuse it. Cognito and Entra take public clients without listing "none".
-	document.AuthMethods = []string{"none"}
-	for _, method := range []string{"client_secret_basic", "client_secret_post"} {
-		if slices.Contains(upstream.AuthMethods, method) || (upstream.AuthMethods == nil && method == "client_secret_basic") {
-			document.AuthMethods = append(document.AuthMethods, method)
-		}
-	}
-	// Clients ask for a refresh token only if they see this scope.
-	const offline = "offline_access"
-	if document.Scopes = p.scopesToRequest(); slices.Contains(upstream.Scopes, offline) && !slices.Contains(document.Scopes, offline) {
-		document.Scopes = append(document.Scopes, offline)
-	}
-	return document
-}
+func (c *Config) rootProvider() *Provider { return cmp.Or(c.RootProvider, c.Provider) }
 
-func throughRelay(document serverMetadata, c *call) serverMetadata {
-	document.AuthorizationEndpoint = c.url(mcproutes.AuthorizationAuthorizePathForResourcePath)
-	document.TokenEndpoint = c.url(mcproutes.AuthorizationTokenPathForResourcePath)
-	return document
-}
-
-// readProvider returns the provider's metadata, or answers the request and returns nil.
-func (f *facade) readProvider(w http.ResponseWriter, c *call) (*issuer, *providerMetadata) {
-	var metadata *fetched[*providerMetadata]
-	issuer, err := f.issuers.of(c.provider)
-	if err == nil {
-		metadata, err = issuer.metadata.get(c, nil)
+// serveRootDiscovery has no tenant, and so no routes of ours to name, unless the
+// family has just one endpoint.
+func (f *facade) serveRootDiscovery(w http.ResponseWriter, _ *http.Request, c *call) *failure {
+	if c.provider = f.rootProvider(); c.provider == nil {
+		return notFound
 	}
-	if err == nil && (metadata.value.AuthorizationEndpoint == "" || metadata.value.TokenEndpoint == "") {
-		err = errors.New("it lacks authorization_endpoint or token_endpoint")
+	document, failed := f.relay.describeProvider(c)
+	if failed != nil {
+		return failed
 	}
-	if err != nil {
-		f.unavailable(w, c, "the provider's metadata could not be read", err)
-		return nil, nil
+	document.Issuer = c.baseURL
+	tokenRoutes := f.table.Select(mcproutes.Selector{Role: mcproutes.RoleToken})
+	if len(tokenRoutes) == 1 && !hasVariables(tokenRoutes[0]) {
+		c.endpoint.Path = tokenRoutes[0].Pattern
+		f.auth.nameRoutes(&document, c)
 	}
-	return issuer, metadata.value
-}
-
-// relayTarget is readProvider for a provider that logins are about to be relayed to.
-func (f *facade) relayTarget(w http.ResponseWriter, c *call) *providerMetadata {
-	issuer, metadata := f.readProvider(w, c)
-	if metadata == nil || !metadata.SendsIss || c.provider.Mode == ModeDirect || f.AuthorizeHandler != nil {
-		return metadata
-	}
-	const advice = "this provider needs direct mode: it sends its own iss parameter back to clients, " +
-		"which they refuse after a relayed login; set Provider.Mode to mcpfacade.ModeDirect"
-	issuer.needsDirectMode.Do(func() { f.Logger.ErrorContext(c, "mcpfacade: "+advice, "issuer", issuer.url) })
-	writeError(w, http.StatusInternalServerError, "server_error", advice)
+	writeJSON(w, http.StatusOK, metadataCacheControl, document)
 	return nil
 }

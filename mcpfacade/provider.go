@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/mcpfamily/mcpfamily/internal/weburl"
@@ -20,6 +21,8 @@ type Provider struct {
 	Mode Mode
 
 	// Scopes are what clients are told to ask for, besides RequiredScopes.
+	// "offline_access" is no scope of the endpoint's, so it stays out of the
+	// challenge; discovery lists it, and the relay asks for it.
 	Scopes []string
 	// RequiredScopes must all be in a token. One that ends an item of Scopes
 	// after a slash, as Entra's do, is asked for under that longer name.
@@ -39,8 +42,15 @@ type Provider struct {
 	// provider's authorization endpoint, such as "prompt": "consent".
 	AuthorizeParams map[string]string
 	// DropResource has the relay leave out the resource parameter, which Entra
-	// refuses. Tokens then lack the endpoint's audience, so it needs Bind.
+	// refuses. Tokens then lack the endpoint's audience, so it needs Bind. A
+	// refresh that names no scope gets the endpoint's, as Entra demands.
 	DropResource bool
+	// HideRegistration keeps the provider's registration endpoint out of
+	// discovery, for one that only an administrator can call, such as Okta's.
+	HideRegistration bool
+	// AllowClientCredentials has the relay pass on the client_credentials grant,
+	// so that a machine can get a token for an endpoint.
+	AllowClientCredentials bool
 }
 
 // Mode says which authorization server an endpoint's metadata names.
@@ -57,6 +67,19 @@ const (
 	// parameter back to clients.
 	ModeRelay
 )
+
+// String returns "auto", "direct" or "relay".
+func (m Mode) String() string {
+	switch m {
+	case ModeAuto:
+		return "auto"
+	case ModeDirect:
+		return "direct"
+	case ModeRelay:
+		return "relay"
+	}
+	return strconv.Itoa(int(m))
+}
 
 // ErrInvalidToken is what [Provider.Verify] wraps to refuse a token.
 var ErrInvalidToken = errors.New("invalid token")
@@ -92,6 +115,8 @@ func (p *Provider) check(routes mcproutes.OAuthRoutes) error {
 		return errors.New("DropResource is true without Bind, so nothing would tie a token to an endpoint; set Bind")
 	case (p.DropResource || len(p.AuthorizeParams) > 0) && !p.relays(routes):
 		return errors.New("DropResource or AuthorizeParams is set, but in direct mode clients do not pass through the relay; use ModeRelay, or remove it")
+	case p.AllowClientCredentials && !p.relays(routes):
+		return errors.New("AllowClientCredentials is true, but in direct mode the provider decides which grants work; remove it")
 	}
 	for name := range p.AuthorizeParams {
 		if slices.Contains(reservedParams, name) {
@@ -118,12 +143,30 @@ func isScope(scope string) bool {
 	return scope != ""
 }
 
+// offlineAccess asks a provider for a refresh token.
+const offlineAccess = "offline_access"
+
+// scopesToRequest returns Scopes, and each required scope that they lack.
 func (p *Provider) scopesToRequest() []string {
 	scopes := slices.Clone(p.Scopes)
 	for _, required := range p.RequiredScopes {
-		if !slices.ContainsFunc(scopes, func(s string) bool { return s == required || strings.HasSuffix(s, "/"+required) }) {
+		asksForIt := func(scope string) bool { return scope == required || strings.HasSuffix(scope, "/"+required) }
+		if !slices.ContainsFunc(scopes, asksForIt) {
 			scopes = append(scopes, required)
 		}
 	}
 	return scopes
+}
+
+// resourceScopes are the scopes to request that concern the endpoint itself.
+func (p *Provider) resourceScopes() []string {
+	return slices.DeleteFunc(p.scopesToRequest(), func(scope string) bool { return scope == offlineAccess })
+}
+
+// grants are the grant types that the relay passes on.
+func (p *Provider) grants() []string {
+	if p.AllowClientCredentials {
+		return []string{grantCode, grantRefresh, grantClientCredentials}
+	}
+	return []string{grantCode, grantRefresh}
 }

@@ -1,175 +1,111 @@
 package mcpfacade
 
 import (
-	"context"
-	"encoding/json"
-	"fmt"
-	"io"
-	"mime"
+	"cmp"
+	"errors"
+	"log/slog"
 	"net/http"
-	"net/url"
-	"regexp"
 	"slices"
-	"strings"
-	"time"
+
+	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
-const (
-	formType     = "application/x-www-form-urlencoded"
-	maxFormBytes = 64 << 10
-	// tokenTimeout, with a fetch of metadata before it, stays within the gateway's 30 seconds.
-	tokenTimeout = 10 * time.Second
-)
-
-var (
-	relayedGrants = []string{"authorization_code", "refresh_token"}
-	s256Challenge = regexp.MustCompile(`^[\w-]{43}$`)
-)
-
-// An oauthError is a refusal of an authorize or token request.
-type oauthError struct{ code, description string }
-
-func invalidRequest(description string) *oauthError {
-	return &oauthError{"invalid_request", description}
+// A relay is the authServer that leaves logins to each endpoint's provider. In
+// direct mode it names the provider, and its routes serve only the clients that
+// do not read metadata.
+type relay struct {
+	routes  mcproutes.OAuthRoutes
+	issuers *issuers
+	logger  *slog.Logger
+	// passesOnLogins is false when the user's own handler sends browsers onward.
+	passesOnLogins bool
 }
 
-// readParams parses a query or form, with the checks that both relays share.
-func readParams(encoded string, c *call) (url.Values, *oauthError) {
-	params, err := url.ParseQuery(encoded)
-	if err != nil || len(encoded) > maxFormBytes {
-		return nil, invalidRequest("the parameters are too long, or not properly URL-encoded")
+func newRelay(config *Config) *relay {
+	return &relay{
+		routes:         config.Family.OAuth,
+		issuers:        newIssuers(cmp.Or(config.HTTPClient, http.DefaultClient), config.Logger),
+		logger:         config.Logger,
+		passesOnLogins: config.AuthorizeHandler == nil,
 	}
-	if slices.ContainsFunc(params["resource"], func(resource string) bool { return resource != c.endpoint.URL }) {
-		return nil, &oauthError{"invalid_target", "resource must be " + c.endpoint.URL}
-	}
-	// The provider might read another of the values than we checked.
-	for name, values := range params {
-		if len(values) > 1 || strings.ContainsAny(name, "[]") {
-			return nil, invalidRequest("a parameter is repeated; send each once")
-		}
-	}
-	return params, nil
 }
 
-// relayAuthorize answers a bad request itself. Only the provider knows whether a
-// redirect_uri is the client's, so sending errors there would be an open redirect.
-func (f *facade) relayAuthorize(w http.ResponseWriter, r *http.Request, c *call) {
-	params, refused := readParams(r.URL.RawQuery, c)
-	switch {
-	case refused != nil:
-	case params.Get("response_type") != "code":
-		refused = &oauthError{"unsupported_response_type", "response_type must be code"}
-	case params.Get("code_challenge_method") != "S256" || !s256Challenge.MatchString(params.Get("code_challenge")):
-		refused = invalidRequest("PKCE is required: send code_challenge_method=S256 and a code_challenge")
-	case params.Has("request") || params.Has("request_uri"):
-		refused = invalidRequest("request objects are not supported; send plain parameters")
+func (rl *relay) issuer(c *call) string {
+	if c.provider.relays(rl.routes) {
+		return c.endpoint.URL
 	}
-	if refused != nil {
-		writeError(w, http.StatusBadRequest, refused.code, refused.description)
-		return
-	}
-	upstream := f.relayTarget(w, c)
-	if upstream == nil {
-		return
-	}
-	if c.provider.DropResource {
-		params.Del("resource")
-	} else {
-		params.Set("resource", c.endpoint.URL)
-	}
-	if scopes := c.provider.scopesToRequest(); params.Get("scope") == "" && len(scopes) > 0 {
-		params.Set("scope", strings.Join(scopes, " "))
-	}
-	for name, value := range c.provider.AuthorizeParams {
-		params.Set(name, value)
-	}
-	location, query, _ := strings.Cut(upstream.AuthorizationEndpoint, "?")
-	own, _ := url.ParseQuery(query)
-	for name, values := range own {
-		params[name] = values
-	}
-	w.Header().Set("Location", location+"?"+params.Encode())
-	w.Header().Set("Cache-Control", noStore)
-	w.WriteHeader(http.StatusFound)
+	return c.provider.Issuer
 }
 
-func (f *facade) relayToken(w http.ResponseWriter, r *http.Request, c *call) {
-	form, refused := readTokenForm(w, r, c)
-	if refused != nil {
-		writeError(w, http.StatusBadRequest, refused.code, refused.description)
-		return
+func (rl *relay) metadata(c *call) (serverMetadata, *failure) {
+	upstream, failed := rl.target(c)
+	if failed != nil {
+		return serverMetadata{}, failed
 	}
-	upstream := f.relayTarget(w, c)
-	if upstream == nil {
-		return
+	document := describe(c.provider, upstream)
+	document.Issuer = c.endpoint.URL
+	rl.nameRoutes(&document, c)
+	return document, nil
+}
+
+func (rl *relay) nameRoutes(document *serverMetadata, c *call) {
+	document.AuthorizationEndpoint = c.url(mcproutes.AuthorizationAuthorizePathForResourcePath)
+	document.TokenEndpoint = c.url(mcproutes.AuthorizationTokenPathForResourcePath)
+}
+
+// describeProvider returns a document that names the provider's own endpoints.
+func (rl *relay) describeProvider(c *call) (serverMetadata, *failure) {
+	upstream, failed := rl.readProvider(c)
+	if failed != nil {
+		return serverMetadata{}, failed
 	}
-	reply, err := f.exchange(c, upstream.TokenEndpoint, form, r.Header)
+	return describe(c.provider, upstream), nil
+}
+
+// describe returns a provider's metadata as clients of ours need to see it.
+func describe(p *Provider, upstream *providerMetadata) serverMetadata {
+	document := upstream.serverMetadata
+	document.ResponseTypes = []string{"code"}
+	document.GrantTypes = p.grants()
+	// Cognito supports S256 without saying so, and clients refuse a server that does not say so.
+	document.ChallengeMethods = []string{"S256"}
+	// Cognito and Entra take public clients without listing "none".
+	document.AuthMethods = append([]string{"none"}, upstream.AuthMethods...)
+	// Clients ask for a refresh token only if they see this scope.
+	document.Scopes = p.scopesToRequest()
+	if slices.Contains(upstream.Scopes, offlineAccess) && !slices.Contains(document.Scopes, offlineAccess) {
+		document.Scopes = append(document.Scopes, offlineAccess)
+	}
+	if p.HideRegistration {
+		document.RegistrationEndpoint = ""
+	}
+	return document
+}
+
+func (rl *relay) readProvider(c *call) (*providerMetadata, *failure) {
+	metadata, err := rl.issuers.of(c.provider.Issuer).metadata.get(c)
+	if err == nil && (metadata.value.AuthorizationEndpoint == "" || metadata.value.TokenEndpoint == "") {
+		err = errors.New("it lacks authorization_endpoint or token_endpoint")
+	}
 	if err != nil {
-		f.unavailable(w, c, "the provider's token endpoint did not answer", err)
-		return
+		return nil, unavailable("the provider's metadata could not be read", err)
 	}
-	for _, name := range []string{"WWW-Authenticate", "Retry-After"} {
-		if value := reply.header.Get(name); value != "" {
-			w.Header().Set(name, value)
-		}
-	}
-	// A provider's error page must not run as HTML on our origin.
-	contentType := "text/plain; charset=utf-8"
-	if json.Valid(reply.body) {
-		contentType = "application/json"
-	}
-	setContent(w, contentType, noStore)
-	w.WriteHeader(reply.status)
-	_, _ = w.Write(reply.body) // fails only if the client has gone
+	return metadata.value, nil
 }
 
-// readTokenForm returns the form to send on: the client's own bytes, but for resource.
-func readTokenForm(w http.ResponseWriter, r *http.Request, c *call) (string, *oauthError) {
-	if mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType != formType {
-		return "", invalidRequest("Content-Type must be " + formType)
+// target is readProvider for a provider that logins are about to be relayed to.
+func (rl *relay) target(c *call) (*providerMetadata, *failure) {
+	metadata, failed := rl.readProvider(c)
+	if failed != nil {
+		return nil, failed
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxFormBytes))
-	if err != nil {
-		return "", invalidRequest(fmt.Sprintf("the body was cut short, or is over %d bytes", maxFormBytes))
+	if metadata.SendsIss && rl.passesOnLogins && c.provider.Mode != ModeDirect {
+		const advice = "this provider needs direct mode: it sends its own iss parameter back to clients, " +
+			"which they refuse after a relayed login; set Provider.Mode to mcpfacade.ModeDirect"
+		rl.issuers.of(c.provider.Issuer).needsDirectMode.Do(func() {
+			rl.logger.ErrorContext(c, "mcpfacade: "+advice, "issuer", c.provider.Issuer)
+		})
+		return nil, refuse(http.StatusInternalServerError, "server_error", advice)
 	}
-	form := string(body)
-	params, refused := readParams(form, c)
-	switch grant := params.Get("grant_type"); {
-	case refused != nil:
-		return "", refused
-	case !slices.Contains(relayedGrants, grant):
-		return "", &oauthError{"unsupported_grant_type", "grant_type must be authorization_code or refresh_token"}
-	case grant == "authorization_code" && params.Get("code_verifier") == "":
-		return "", invalidRequest("PKCE is required: send code_verifier")
-	case c.provider.DropResource && params.Has("resource"):
-		params.Del("resource")
-		return params.Encode(), nil
-	case !c.provider.DropResource && !params.Has("resource"):
-		// This also keeps one tenant's refresh token from working at another's route.
-		return form + "&resource=" + url.QueryEscape(c.endpoint.URL), nil
-	}
-	return form, nil
-}
-
-func (f *facade) exchange(ctx context.Context, endpoint, form string, from http.Header) (providerReply, error) {
-	ctx, cancel := context.WithTimeout(ctx, tokenTimeout)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, strings.NewReader(form))
-	if err != nil {
-		return providerReply{}, err
-	}
-	request.Header.Set("Content-Type", formType)
-	// Only client credentials go on. A bearer token is for us, and is never passed to anyone.
-	if _, _, isBasic := (&http.Request{Header: from}).BasicAuth(); isBasic {
-		request.Header.Set("Authorization", from.Get("Authorization"))
-	}
-	// Providers check a browser client's origin against its registration.
-	if origin := from.Get("Origin"); origin != "" {
-		request.Header.Set("Origin", origin)
-	}
-	reply, err := send(f.issuers.client, request)
-	if err == nil && reply.status/100 == 3 {
-		err = fmt.Errorf("it redirected with status %d, which is not followed", reply.status)
-	}
-	return reply, err
+	return metadata, nil
 }

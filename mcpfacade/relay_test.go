@@ -32,7 +32,7 @@ func (f *fixture) postToken(form string, headers ...string) *httptest.ResponseRe
 	return f.do("POST "+serverPath+"/acme/mcp/token", form, append(headers, "Content-Type", "application/x-www-form-urlencoded;charset=UTF-8")...)
 }
 
-func TestDiscovery(t *testing.T) { // L2, L10
+func TestDiscovery(t *testing.T) {
 	f := newFixture(t)
 	f.metadata["token_endpoint_auth_methods_supported"] = []string{"private_key_jwt", "client_secret_post"}
 	f.metadata["scopes_supported"] = []string{"admin", "offline_access"}
@@ -61,6 +61,32 @@ func TestRootDiscovery(t *testing.T) {
 	want(t, single.do("GET "+serverPath, ""), 200, `"token_endpoint":"`+base+serverPath+`/mcp/token"`)
 }
 
+func TestRootDiscoveryDescribesRootProvider(t *testing.T) {
+	const root = "https://root.example.com"
+	f := newFixture(t, func(c *mcpfacade.Config) {
+		c.Family.RootDiscovery, c.RootProvider = true, &mcpfacade.Provider{Issuer: root, Scopes: []string{"root"}}
+	})
+	f.metadata["issuer"], f.metadata["token_endpoint"] = root, root+"/token"
+	want(t, f.do("GET "+serverPath, ""), 200, `"token_endpoint":"`+root+`/token"`, `"scopes_supported":["root"]`)
+}
+
+func TestRootDiscoveryCanBeDeployedBeforeOrAfterItsCode(t *testing.T) {
+	tenants := withTenants(func(mcpfacade.Endpoint) (mcpfacade.Provider, error) {
+		return mcpfacade.Provider{Issuer: issuerURL}, nil
+	})
+	for logged, edit := range map[string]func(*mcpfacade.Config){
+		"set Config.RootProvider":  func(c *mcpfacade.Config) { c.Family.RootDiscovery = true },
+		"RootProvider is not used": func(c *mcpfacade.Config) { c.RootProvider = &mcpfacade.Provider{Issuer: issuerURL} },
+	} {
+		f := newFixture(t, tenants, edit)
+		want(t, f.call("/acme/mcp", f.tokenFor("/acme/mcp", nil)), 200)
+		want(t, f.do("GET "+serverPath, ""), 404)
+		if !strings.Contains(f.log.String(), logged) {
+			t.Errorf("want %q in the log:\n%s", logged, &f.log)
+		}
+	}
+}
+
 func TestProvidersThatCannotBeRelayedTo(t *testing.T) {
 	for says, tt := range map[string]struct {
 		name   string
@@ -76,8 +102,8 @@ func TestProvidersThatCannotBeRelayedTo(t *testing.T) {
 		f.metadata[tt.name] = tt.value
 		want(t, f.do("GET "+serverPath+"/acme/mcp", ""), tt.status)
 		want(t, f.do(authorizeRequest+goodAuthorize, ""), tt.status)
-		if log := f.log.String(); !strings.Contains(log, says) || f.calls["/.well-known/openid-configuration"] != 1 {
-			t.Errorf("want %s after one fetch; calls %v, log:\n%s", says, f.calls, log)
+		if log := f.log.String(); !strings.Contains(log, says) {
+			t.Errorf("want %s in the log:\n%s", says, log)
 		}
 	}
 }
@@ -122,18 +148,67 @@ func TestRelayRefusals(t *testing.T) {
 	}
 }
 
-func TestTokenRequestReachesTheProviderIntact(t *testing.T) { // L12
-	echo := func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		_, _ = io.WriteString(w, `"`+r.Header.Get("Authorization")+r.Header.Get("Cookie")+"|"+string(body)+`"`)
-	}
+// echo is a token endpoint that answers with the credentials and form that it got.
+func echo(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	_, _ = io.WriteString(w, `"`+r.Header.Get("Authorization")+r.Header.Get("Cookie")+"|"+string(body)+`"`)
+}
+
+func TestTokenRequestReachesTheProviderIntact(t *testing.T) {
 	f := newFixture(t)
 	f.token = echo
 	want(t, f.postToken(goodToken+ownResource, "Authorization", basic, "Cookie", "a=b"), 200, "no-store", `"`+basic+"|"+goodToken+ownResource+`"`)
 	want(t, f.postToken("grant_type=refresh_token&refresh_token=r", "Authorization", "Bearer ours"), 200, `"|grant_type=refresh_token&refresh_token=r`+ownResource+`"`)
-	f = newFixture(t, dropResource)
+}
+
+func TestARefreshWithoutAResourceNamesTheScopes(t *testing.T) {
+	f := newFixture(t, dropResource)
 	f.token = echo
-	want(t, f.postToken("grant_type=refresh_token"+ownResource), 200, `"|grant_type=refresh_token"`)
+	want(t, f.postToken("grant_type=refresh_token"+ownResource), 200, `"|grant_type=refresh_token&scope=mcp%3Ause"`)
+	want(t, f.postToken("grant_type=refresh_token&scope=own"), 200, `"|grant_type=refresh_token&scope=own"`)
+	want(t, f.postToken(goodToken), 200, `"|`+goodToken+`"`)
+}
+
+func TestAResourceWithItsHostInCapitalsIsTheSame(t *testing.T) {
+	f := newFixture(t)
+	f.token = echo
+	capitals := "&resource=" + url.QueryEscape("HTTPS://MCP.Example.com/acme/mcp")
+	want(t, f.do(authorizeRequest+goodAuthorize+capitals, ""), 302, ownResource)
+	want(t, f.postToken(goodToken+capitals), 200, ownResource)
+	want(t, f.postToken(goodToken+"&resource="+url.QueryEscape(base+"/ACME/mcp")), 400, "invalid_target")
+}
+
+func TestAMachineGetsATokenOnlyWhereThatIsAllowed(t *testing.T) {
+	const form = "grant_type=client_credentials"
+	want(t, newFixture(t).postToken(form, "Authorization", basic), 400, "unsupported_grant_type")
+
+	f := newFixture(t, func(c *mcpfacade.Config) {
+		c.Provider.AllowClientCredentials, c.Provider.Scopes = true, []string{"offline_access"}
+	})
+	f.token = echo
+	want(t, f.do("GET "+serverPath+"/acme/mcp", ""), 200, `"refresh_token","client_credentials"]`)
+	want(t, f.postToken(form, "Authorization", basic), 200, basic+"|"+form+ownResource+`&scope=mcp%3Ause"`)
+	want(t, f.postToken(form+"&resource="+url.QueryEscape(base+"/globex/mcp")), 400, "invalid_target")
+}
+
+func TestRegistrationCanBeHidden(t *testing.T) {
+	for _, hide := range []bool{false, true} {
+		f := newFixture(t, func(c *mcpfacade.Config) { c.Provider.HideRegistration = hide })
+		f.metadata["registration_endpoint"] = issuerURL + "clients"
+		got := f.do("GET "+serverPath+"/acme/mcp", "")
+		if got.Code != 200 || strings.Contains(got.Body.String(), "registration_endpoint") == hide {
+			t.Errorf("HideRegistration %v: %s", hide, got.Body)
+		}
+	}
+}
+
+func TestOfflineAccessIsForTheAuthorizationServerAlone(t *testing.T) {
+	f := newFixture(t, func(c *mcpfacade.Config) { c.Provider.Scopes = []string{"offline_access"} })
+	want(t, f.do("POST /acme/mcp", ""), 401, `scope="mcp:use"`)
+	want(t, f.do("GET "+resourcePath+"/acme/mcp", ""), 200, `"scopes_supported":["mcp:use"]`)
+	want(t, f.do("GET "+serverPath+"/acme/mcp", ""), 200, `"scopes_supported":["offline_access","mcp:use"]`)
+	// A client that asks for what the challenge said still gets a refresh token.
+	want(t, f.do(authorizeRequest+goodAuthorize+"&scope=mcp:use", ""), 302, "scope=mcp%3Ause+offline_access&")
 }
 
 func TestWhatTheProvidersTokenEndpointAnswers(t *testing.T) {

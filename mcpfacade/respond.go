@@ -2,8 +2,8 @@ package mcpfacade
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
-	"strconv"
 )
 
 const noStore = "no-store"
@@ -20,18 +20,49 @@ func writeJSON(w http.ResponseWriter, status int, cacheControl string, body any)
 	_ = json.NewEncoder(w).Encode(body) // fails only if the client has gone
 }
 
-// writeError answers in the form of RFC 6749 section 5.2.
-func writeError(w http.ResponseWriter, status int, code, description string) {
-	writeJSON(w, status, noStore, map[string]string{"error": code, "error_description": description})
+// A failure is why a request is not served. Steps return one and write nothing,
+// so that they can be chained.
+type failure struct {
+	status int
+	// code and description are for the client, as in RFC 6749 section 5.2.
+	code, description string
+	// challenge is a WWW-Authenticate header, or empty.
+	challenge string
+	// cause is for the log alone: it may name internal hosts.
+	cause error
 }
 
-func notFound(w http.ResponseWriter) {
-	writeError(w, http.StatusNotFound, "not_found", "there is no such endpoint or route")
+var notFound = refuse(http.StatusNotFound, "not_found", "there is no such endpoint or route")
+
+func refuse(status int, code, description string) *failure {
+	return &failure{status: status, code: code, description: description}
 }
 
-// unavailable keeps the cause, which may name internal hosts, for the log.
-func (f *facade) unavailable(w http.ResponseWriter, c *call, what string, cause error) {
-	f.Logger.ErrorContext(c, "mcpfacade: "+what, "endpoint", c.endpoint.Path, "error", cause)
-	w.Header().Set("Retry-After", strconv.Itoa(int(retryInterval.Seconds())))
-	writeError(w, http.StatusServiceUnavailable, "temporarily_unavailable", what+"; try again shortly")
+func invalidRequest(description string) *failure {
+	return refuse(http.StatusBadRequest, "invalid_request", description)
 }
+
+func unavailable(what string, cause error) *failure {
+	return &failure{
+		status:      http.StatusServiceUnavailable,
+		code:        "temporarily_unavailable",
+		description: what + "; try again shortly",
+		cause:       cause,
+	}
+}
+
+func (f *facade) writeFailure(w http.ResponseWriter, c *call, failed *failure) {
+	if failed.cause != nil {
+		f.Logger.ErrorContext(c, "mcpfacade: "+failed.description, "endpoint", c.endpoint.Path, "error", clip(failed.cause))
+	}
+	if failed.challenge != "" {
+		w.Header().Set("WWW-Authenticate", failed.challenge)
+	}
+	if failed.status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "2")
+	}
+	writeJSON(w, failed.status, noStore, map[string]string{"error": failed.code, "error_description": failed.description})
+}
+
+// clip keeps a log line short, whatever a provider put in an error.
+func clip(err error) string { return fmt.Sprintf("%.1000s", err.Error()) }

@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
@@ -37,7 +38,7 @@ func invoke(t *testing.T, event events.APIGatewayV2HTTPRequest, handler http.Han
 	return reply
 }
 
-func TestPaths(t *testing.T) { // L6, L7
+func TestPaths(t *testing.T) {
 	const key, refused = "POST /{ns}/mcp", ""
 	for name, tt := range map[string]struct{ key, stage, rawPath, param, want string }{
 		"plain":                    {key, "$default", "/acme/mcp", "acme", "/acme/mcp"},
@@ -113,8 +114,11 @@ func TestFailuresBecome500(t *testing.T) {
 		status  int
 		says    string
 	}{
-		"panic":            {func(http.ResponseWriter, *http.Request) { panic("secret") }, 500, `{"message":"Internal Server Error"}`},
-		"fits":             {write("<", 6<<20-1000), 200, "<"},
+		"panic": {func(http.ResponseWriter, *http.Request) { panic("secret") }, 500, `{"message":"Internal Server Error"}`},
+		"fits":  {write("<", 6<<20-1000), 200, "<"},
+		"a huge header": {func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Huge", strings.Repeat("a", 7<<20))
+		}, 500, "limit of 6 MB"},
 		"too long":         {write("a", 7<<20), 500, "limit of 6 MB"},
 		"too long escaped": {write(`"`, 4<<20), 500, "limit of 6 MB"},
 		"too long base64":  {write("\xff", 5<<20), 500, "limit of 6 MB"},
@@ -133,5 +137,43 @@ func TestTheHandlersDeadlineIsBeforeTheInvocations(t *testing.T) {
 	_, err := mcplambda.Adapt(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { got, _ = r.Context().Deadline() }))(ctx, newEvent("$default", "", "/", nil))
 	if margin := end.Sub(got); err != nil || margin != 100*time.Millisecond {
 		t.Errorf("margin = %v, %v", margin, err)
+	}
+}
+
+// The clock here is synctest's, so no real time passes.
+func TestAHandlerThatRunsOutOfTimeNeverGivesAnEmpty200(t *testing.T) {
+	atDeadline := func(answer func(http.ResponseWriter)) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			<-r.Context().Done()
+			answer(w)
+		}
+	}
+	for name, tt := range map[string]struct {
+		handler http.HandlerFunc
+		status  int
+	}{
+		"gives up":             {atDeadline(func(http.ResponseWriter) {}), 504},
+		"had sent its headers": {atDeadline(func(w http.ResponseWriter) { w.WriteHeader(200) }), 504},
+		"ignores its context":  {func(w http.ResponseWriter, _ *http.Request) { time.Sleep(time.Minute); w.WriteHeader(200) }, 504},
+		"says so itself":       {atDeadline(func(w http.ResponseWriter) { w.WriteHeader(503) }), 503},
+		"answers at the end":   {atDeadline(func(w http.ResponseWriter) { _, _ = io.WriteString(w, "{}") }), 200},
+		"has nothing to say":   {func(http.ResponseWriter, *http.Request) {}, 200},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var log strings.Builder
+			defer slog.SetDefault(slog.Default())
+			slog.SetDefault(slog.New(slog.NewTextHandler(&log, nil)))
+			invocation, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+			defer cancel()
+
+			reply, err := mcplambda.Adapt(tt.handler)(invocation, newEvent("$default", "", "/", nil))
+			if err != nil || reply.StatusCode != tt.status || invocation.Err() != nil {
+				t.Errorf("%s: %d, %v; the invocation: %v", name, reply.StatusCode, err, invocation.Err())
+			}
+			if strings.Contains(log.String(), "ran out of time") != (tt.status == 504) {
+				t.Errorf("%s: the log is %q", name, &log)
+			}
+			time.Sleep(time.Minute) // lets a handler that was left behind end
+		})
 	}
 }

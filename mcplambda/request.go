@@ -10,11 +10,9 @@ import (
 	"net/url"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/aws/aws-lambda-go/events"
 )
 
-func newRequest(ctx context.Context, event *events.APIGatewayV2HTTPRequest) (*http.Request, error) {
+func newRequest(ctx context.Context, event *request) (*http.Request, error) {
 	path, escapedPath, ok := requestPath(event)
 	if !ok {
 		return nil, errors.New("the path can be read in more than one way; escape each segment once, and use no dot segments")
@@ -57,7 +55,7 @@ func newRequest(ctx context.Context, event *events.APIGatewayV2HTTPRequest) (*ht
 // parameters, so a slash inside a parameter stays inside it. If those do not
 // spell out rawPath, something was decoded twice or normalized, and two callers'
 // paths could have become one.
-func requestPath(event *events.APIGatewayV2HTTPRequest) (path, escaped string, ok bool) {
+func requestPath(event *request) (path, escaped string, ok bool) {
 	// Every byte that is not UTF-8 arrives as this one character.
 	if !strings.HasPrefix(event.RawPath, "/") || strings.ContainsRune(event.RawPath, utf8.RuneError) {
 		return "", "", false

@@ -8,8 +8,6 @@ import (
 	"net/http"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/aws/aws-lambda-go/events"
 )
 
 // maxReplyBytes is Lambda's limit on a whole reply, as JSON.
@@ -35,7 +33,8 @@ func (w *responseWriter) WriteHeader(status int) {
 
 func (w *responseWriter) Write(data []byte) (int, error) {
 	w.WriteHeader(http.StatusOK)
-	if w.overflowed = w.overflowed || w.body.Len()+len(data) > maxReplyBytes; w.overflowed {
+	if w.overflowed || w.body.Len()+len(data) > maxReplyBytes {
+		w.overflowed = true
 		return 0, errTooLarge
 	}
 	return w.body.Write(data)
@@ -44,13 +43,18 @@ func (w *responseWriter) Write(data []byte) (int, error) {
 // Flush sends nothing, but lets a handler that writes a finite event stream run.
 func (w *responseWriter) Flush() { w.WriteHeader(http.StatusOK) }
 
-func (w *responseWriter) reply(method string) (reply events.APIGatewayV2HTTPResponse, fits bool) {
+// saidNothing reports whether the reply would be an empty 200.
+func (w *responseWriter) saidNothing() bool {
+	return (w.status == 0 || w.status == http.StatusOK) && w.body.Len() == 0 && !w.overflowed
+}
+
+func (w *responseWriter) reply(method string) (reply response, fits bool) {
 	w.WriteHeader(http.StatusOK)
 	body := w.body.Bytes()
 	if _, set := w.sent["Content-Type"]; !set && len(body) > 0 {
 		w.sent.Set("Content-Type", http.DetectContentType(body))
 	}
-	reply = events.APIGatewayV2HTTPResponse{StatusCode: w.status, Headers: map[string]string{}}
+	reply = response{StatusCode: w.status, Headers: map[string]string{}}
 	for name, values := range w.sent {
 		if http.CanonicalHeaderKey(name) == "Set-Cookie" {
 			reply.Cookies = append(reply.Cookies, values...)
@@ -65,12 +69,23 @@ func (w *responseWriter) reply(method string) (reply events.APIGatewayV2HTTPResp
 	default:
 		reply.Body, reply.IsBase64Encoded = base64.StdEncoding.EncodeToString(body), true
 	}
-	// Escaping makes one byte six at most, so a small body needs no measuring.
-	return reply, !w.overflowed && (len(reply.Body) < maxReplyBytes/8 || encodedSize(reply) <= maxReplyBytes)
+	return reply, !w.overflowed && fitsLambda(reply)
+}
+
+func fitsLambda(reply response) bool {
+	size := len(reply.Body)
+	for name, value := range reply.Headers {
+		size += len(name) + len(value) + 1
+	}
+	for _, cookie := range reply.Cookies {
+		size += len(cookie) + 1
+	}
+	// Escaping makes one byte six at most, so a small reply needs no measuring.
+	return size < maxReplyBytes/8 || encodedSize(reply) <= maxReplyBytes
 }
 
 // encodedSize encodes as the Lambda runtime client does.
-func encodedSize(reply events.APIGatewayV2HTTPResponse) int {
+func encodedSize(reply response) int {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
@@ -79,7 +94,7 @@ func encodedSize(reply events.APIGatewayV2HTTPResponse) int {
 }
 
 // errorReply has the shape of the gateway's own errors.
-func errorReply(status int, message string) events.APIGatewayV2HTTPResponse {
+func errorReply(status int, message string) response {
 	body, _ := json.Marshal(map[string]string{"message": message})
-	return events.APIGatewayV2HTTPResponse{StatusCode: status, Headers: map[string]string{"Content-Type": "application/json"}, Body: string(body)}
+	return response{StatusCode: status, Headers: map[string]string{"Content-Type": "application/json"}, Body: string(body)}
 }

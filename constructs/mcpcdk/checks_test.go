@@ -13,7 +13,7 @@ import (
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
-func TestDuplicatesFailTheSynth(t *testing.T) { // D1
+func TestDuplicatesFailTheSynth(t *testing.T) {
 	const taken = "POST /{tenant}/mcp"
 	for name, tt := range map[string]struct {
 		build func(awscdk.Stack, awsapigatewayv2.HttpApi, func())
@@ -42,7 +42,7 @@ func TestDuplicatesFailTheSynth(t *testing.T) { // D1
 	}
 }
 
-func TestAFamilyAddedTwiceFailsOnce(t *testing.T) { // D1
+func TestAFamilyAddedTwiceFailsOnce(t *testing.T) {
 	for name, apiID := range map[string]func() *string{
 		"literal":  func() *string { return new("a1b2c3") },
 		"imported": func() *string { return awscdk.Fn_ImportValue(new("SharedApi")) },
@@ -119,10 +119,10 @@ func TestWarningsAboutLogin(t *testing.T) {
 		basePath *string
 		want     string
 	}{
-		"D8 guarded $default": {api: awsapigatewayv2.HttpApiProps{DefaultIntegration: urlIntegration(), DefaultAuthorizer: jwtAuthorizer("Jwt")}, want: "They will get 401, not 404"},
+		"guarded $default": {api: awsapigatewayv2.HttpApiProps{DefaultIntegration: urlIntegration(), DefaultAuthorizer: jwtAuthorizer("Jwt")}, want: "They will get 401, not 404"},
 		"public $default":     {api: awsapigatewayv2.HttpApiProps{DefaultIntegration: urlIntegration()}},
-		"D9 named stage":      {stage: "prod", want: `served under "/prod"`},
-		"D9 base path":        {basePath: new("v1"), want: `served under "/v1"`},
+		"named stage":      {stage: "prod", want: `served under "/prod"`},
+		"base path":        {basePath: new("v1"), want: `served under "/v1"`},
 		"stage on a domain":   {stage: "prod", basePath: new("")},
 		"CORS hides":          {api: awsapigatewayv2.HttpApiProps{CorsPreflight: cors("ETag")}, want: "leaves out WWW-Authenticate"},
 		"CORS exposes":        {api: awsapigatewayv2.HttpApiProps{CorsPreflight: cors("www-authenticate")}},

@@ -64,7 +64,7 @@ func TestFamilySnapshots(t *testing.T) {
 	}
 }
 
-func TestLogicalIDsSurviveFamilyChanges(t *testing.T) { // D2
+func TestLogicalIDsSurviveFamilyChanges(t *testing.T) {
 	ids := func(family mcproutes.Family, integration awsapigatewayv2.HttpRouteIntegration) map[string]string {
 		stack := newStack()
 		addFamily(stack, familyProps{Family: family, Integration: integration})
@@ -106,7 +106,7 @@ func TestAdoptingRoutesKeepsTheirLogicalIDs(t *testing.T) {
 	wantText(t, resources(stack, routeType)["OldPost"], `"RouteKey":"POST /{client_namespace}/mcp"`)
 }
 
-func TestOnePermissionAFamily(t *testing.T) { // D3
+func TestOnePermissionAFamily(t *testing.T) {
 	stack := newStack()
 	function := newFunction(stack, "Fn")
 	for _, id := range []string{"A", "B", "C", "D", "E"} {
@@ -148,7 +148,7 @@ func TestAUsersIntegrationKeepsItsOwnPermissions(t *testing.T) {
 	}
 }
 
-func TestOnlyMCPRoutesAreGuarded(t *testing.T) { // D4
+func TestOnlyMCPRoutesAreGuarded(t *testing.T) {
 	for name, tt := range map[string]struct {
 		authorizer awsapigatewayv2.IHttpRouteAuthorizer
 		want       string
@@ -180,7 +180,7 @@ func TestOnlyMCPRoutesAreGuarded(t *testing.T) { // D4
 	}
 }
 
-func TestImportedAPI(t *testing.T) { // D5
+func TestImportedAPI(t *testing.T) {
 	stack := newStack()
 	family := addFamily(stack, familyProps{API: importedAPI(stack, "Api", new("a1b2c3"))})
 	if got := len(resources(stack, routeType)); got != 32 {
@@ -192,7 +192,7 @@ func TestImportedAPI(t *testing.T) { // D5
 		`{"MCP_BASE_URL":"https://mcp.example.com","MCP_ENDPOINT":"https://mcp.example.com/{client_namespace}/mcp","MCP_FAMILY":"v1"}`)
 }
 
-func TestThreeStacksMakeNoCycle(t *testing.T) { // D6
+func TestThreeStacksMakeNoCycle(t *testing.T) {
 	stack := newStack()
 	apiStack, functionStack := siblingStack(stack, "ApiStack"), siblingStack(stack, "FnStack")
 	addFamily(stack, familyProps{API: newAPI(apiStack), Handler: newFunction(functionStack, "Fn"), Authorizer: jwtAuthorizer("Jwt")})
@@ -202,7 +202,7 @@ func TestThreeStacksMakeNoCycle(t *testing.T) { // D6
 	}
 }
 
-func TestTypedLookup(t *testing.T) { // T6
+func TestTypedLookup(t *testing.T) {
 	stack := newStack()
 	family := addFamily(stack, familyProps{})
 	selector := mcproutes.Selector{Kind: mcproutes.EndpointKindAgent, Role: mcproutes.RoleToken}
@@ -217,7 +217,7 @@ func TestTypedLookup(t *testing.T) { // T6
 	wantText(t, onlyResource(t, stack, "AWS::CloudFormation::WaitConditionHandle"), "McpTargetPermission")
 }
 
-func TestFamilyRefusals(t *testing.T) { // T7, D10
+func TestFamilyRefusals(t *testing.T) {
 	stack := newStack()
 	api, function := newAPI(stack), newFunction(stack, "Fn")
 	type ownFunction struct{ awslambda.Function }

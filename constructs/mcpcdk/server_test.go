@@ -103,7 +103,7 @@ func TestAFamilyBecomesAServerInPlace(t *testing.T) {
 	}
 }
 
-func TestThrottlingOneRole(t *testing.T) { // D7
+func TestThrottlingOneRole(t *testing.T) {
 	stack := newStack()
 	server := addServer(stack, serverProps{Family: oneEndpoint, RoleThrottles: tokenThrottle})
 	token, _ := server.RouteFamily().Route(mcproutes.Selector{Role: mcproutes.RoleToken})
@@ -117,7 +117,7 @@ func TestThrottlingOneRole(t *testing.T) { // D7
 		"the stage is in the stack ApiStack", "create the server in the stage's stack")
 }
 
-func TestBaseURLOfAnAttachedAPI(t *testing.T) { // D5, D9
+func TestBaseURLOfAnAttachedAPI(t *testing.T) {
 	stack := newStack()
 	api := awsapigatewayv2.NewHttpApi(stack, new("Api"), &awsapigatewayv2.HttpApiProps{CreateDefaultStage: new(false)})
 	server := addServer(stack, serverProps{Family: oneEndpoint, API: api, Stage: api.AddStage(new("Prod"), &awsapigatewayv2.HttpStageOptions{StageName: new("prod")})})
@@ -156,7 +156,7 @@ func TestURLs(t *testing.T) {
 	wantRefusal(t, func() { server.PatternURL("/mcp", nil) }, "no such pattern")
 }
 
-func TestASecondServerNeverOverwritesTheFirst(t *testing.T) { // D3
+func TestASecondServerNeverOverwritesTheFirst(t *testing.T) {
 	stack := newStack()
 	function := newFunction(stack, "Fn")
 	alias := function.AddAlias(new("live"), nil)

@@ -99,7 +99,7 @@ func failuresAfter(t *testing.T, match matcher, before, after app) string {
 	return failuresOf(t, "", match, after.stack(t))
 }
 
-func TestWhatStillMatches(t *testing.T) { // T1, T2
+func TestWhatStillMatches(t *testing.T) {
 	alias := func(f awslambda.Function) awslambda.IFunction { return f.AddAlias(new("live"), nil) }
 	version := func(f awslambda.Function) awslambda.IFunction { return f.CurrentVersion() }
 	for name, base := range map[string]app{"function": {}, "alias": {handler: alias}, "exported version": {handler: version, splitStacks: true}} {
@@ -120,7 +120,7 @@ func TestAUsersOwnHashIsNotMasked(t *testing.T) {
 	}
 }
 
-func TestAFailureLeadsWithTheRoute(t *testing.T) { // T3
+func TestAFailureLeadsWithTheRoute(t *testing.T) {
 	const key = "POST /{client_namespace}/agents/{agent_id}/mcp"
 	for want, after := range map[string]app{
 		key + ": authorizer removed, now public (IAM -> none)": {edit: func(f *mcpcdk.RouteFamily) {
@@ -142,7 +142,7 @@ func TestAFailureLeadsWithTheRoute(t *testing.T) { // T3
 	}
 }
 
-func TestSnapshotsAsUsersSaveThem(t *testing.T) { // T4
+func TestSnapshotsAsUsersSaveThem(t *testing.T) {
 	stack := app{}.stack(t)
 	for extension, match := range matchers {
 		t.Chdir(t.TempDir())
@@ -213,7 +213,7 @@ func TestNamesStayText(t *testing.T) {
 	}
 }
 
-func TestParallelTestsTakeTurns(t *testing.T) { // T5
+func TestParallelTestsTakeTurns(t *testing.T) {
 	var running atomic.Int32
 	for i := range 4 {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {

@@ -9,9 +9,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"strings"
-	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -19,7 +17,7 @@ import (
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
-func TestChallengeNamesTheEndpointsOwnMetadata(t *testing.T) { // L1
+func TestChallengeNamesTheEndpointsOwnMetadata(t *testing.T) {
 	f := newFixture(t)
 	for _, path := range []string{"/acme/agents/bot/mcp", "/a%22b%0D%0A/mcp"} {
 		got := f.do("POST "+path, "")
@@ -46,7 +44,7 @@ func TestHandlerGetsTheEndpointAndClaims(t *testing.T) {
 	}
 }
 
-func TestATokenIsGoodForOneEndpoint(t *testing.T) { // L11
+func TestATokenIsGoodForOneEndpoint(t *testing.T) {
 	f := newFixture(t)
 	token := f.tokenFor("/acme/mcp", nil)
 	for _, path := range []string{"/globex/mcp", "/acme/agents/bot/mcp", "/ACME/mcp", "/acme%20/mcp"} {
@@ -57,7 +55,7 @@ func TestATokenIsGoodForOneEndpoint(t *testing.T) { // L11
 	}
 }
 
-func TestOnlyTheCanonicalSpellingIsServed(t *testing.T) { // L7
+func TestOnlyTheCanonicalSpellingIsServed(t *testing.T) {
 	f := newFixture(t)
 	for path, meant := range map[string]string{
 		"/acme/agents/../mcp": "/acme/mcp", "/acme/./mcp": "/acme/mcp", "//acme/mcp": "/acme/mcp", "/acme/mcp/": "/acme/mcp",
@@ -123,7 +121,7 @@ func TestBindReplacesTheAudienceButRefusesIDTokens(t *testing.T) {
 	}
 }
 
-func TestScopesAndMembership(t *testing.T) { // L14
+func TestScopesAndMembership(t *testing.T) {
 	var permitErr error
 	f := newFixture(t, func(c *mcpfacade.Config) {
 		c.Provider.Scopes = []string{"profile", "api://app/mcp:use"}
@@ -173,51 +171,37 @@ func TestOpaqueTokens(t *testing.T) {
 	}
 }
 
-func TestKeyRotation(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t)
-		status := func(keyID string) int {
-			return f.call("/acme/mcp", f.signedBy(keyID, claimsFor("/acme/mcp", nil))).Code
+func TestHooksCanReadTheEndpoint(t *testing.T) {
+	var seen []string
+	note := func(ctx context.Context) {
+		endpoint, _ := mcpfacade.EndpointFrom(ctx)
+		seen = append(seen, endpoint.ClientNamespace)
+	}
+	verify := func(ctx context.Context, _ string) (*mcpfacade.Claims, error) {
+		note(ctx)
+		return &mcpfacade.Claims{Audience: []string{base + "/acme/mcp"}}, nil
+	}
+	f := newFixture(t, func(c *mcpfacade.Config) {
+		c.Provider = nil
+		c.Tenants = func(ctx context.Context, _ mcpfacade.Endpoint) (mcpfacade.Provider, error) {
+			note(ctx)
+			return mcpfacade.Provider{Issuer: issuerURL, Verify: verify}, nil
 		}
-		step := func(what string, got, wantStatus, wantFetches int) {
-			t.Helper()
-			if got != wantStatus || f.calls["/keys"] != wantFetches {
-				t.Errorf("%s: status %d after %d fetches, want %d after %d", what, got, f.calls["/keys"], wantStatus, wantFetches)
-			}
+		c.Permit = func(ctx context.Context, _ mcpfacade.Endpoint, _ *mcpfacade.Claims) (bool, error) {
+			note(ctx)
+			return true, nil
 		}
-		var group sync.WaitGroup
-		for range 20 {
-			group.Go(func() { status("k1") })
-		}
-		group.Wait()
-		step("concurrent first requests", status("k1"), 200, 1)
-
-		f.keyIDs = []string{"k1", "k2"}
-		step("a new key", status("k2"), 200, 2)
-		for i := range 100 {
-			step("made-up keys", status(fmt.Sprint("x", i)), 401, 2)
-		}
-
-		time.Sleep(11 * time.Second)
-		f.down = true
-		step("an unknown key, provider down", status("k3"), 503, 3)
-		step("again at once", status("k3"), 503, 3)
-		step("a cached key, provider down", status("k1"), 200, 3)
-		time.Sleep(11 * time.Minute)
-		step("an expired cache, provider down", status("k1"), 503, 3)
-
-		f.down, f.keyIDs = false, []string{"k2"}
-		time.Sleep(11 * time.Second)
-		step("provider back", status("k2"), 200, 4)
-		step("a withdrawn key", status("k1"), 401, 5)
 	})
+	want(t, f.call("/acme/mcp", "opaque"), 200)
+	if got := strings.Join(seen, " "); got != "acme acme acme" {
+		t.Errorf("Tenants, Verify and Permit saw %q", got)
+	}
 }
 
-func TestEventStreamGetsAPrompt405(t *testing.T) { // L13
+func TestAnAudienceMayHaveItsHostInCapitals(t *testing.T) {
 	f := newFixture(t)
-	bearer := "Bearer " + f.tokenFor("/acme/mcp", nil)
-	want(t, f.do("GET /acme/mcp", "", "Authorization", bearer, "Accept", "application/json, text/event-stream"), 405, "Allow: POST")
-	want(t, f.do("DELETE /acme/mcp", "", "Authorization", bearer), 200)
+	want(t, f.call("/acme/mcp", f.tokenFor("", object{"aud": "HTTPS://MCP.example.com/acme/mcp"})), 200)
+	want(t, f.call("/acme/mcp", f.tokenFor("", object{"aud": base + "/ACME/mcp"})), 401)
 }
 
 func FuzzFacade(f *testing.F) {

@@ -1,0 +1,115 @@
+package mcpfacade
+
+import (
+	"context"
+	"crypto/rsa"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+)
+
+// These bound the work that a provider's key set can make one token cost.
+const (
+	maxKeys      = 256
+	maxKeysTried = 16
+	maxRSABits   = 8192
+)
+
+const errSignature refusal = "the token's signature is not the provider's"
+
+func (i *issuer) fetchKeys(ctx context.Context) ([]jose.JSONWebKey, error) {
+	metadata, err := i.metadata.get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	url := metadata.value.JWKSURI
+	if url == "" {
+		return nil, errors.New("the provider's metadata has no jwks_uri; set Provider.Verify to check its tokens another way")
+	}
+	var set struct{ Keys []json.RawMessage }
+	if err := i.client.getJSON(ctx, url, &set); err != nil {
+		return nil, err
+	}
+	if len(set.Keys) > maxKeys {
+		return nil, fmt.Errorf("%s has %d keys, and the limit is %d", url, len(set.Keys), maxKeys)
+	}
+	// One key of a type that we do not know must not spoil the rest.
+	var keys []jose.JSONWebKey
+	for _, encoded := range set.Keys {
+		if key, ok := parseSigningKey(encoded); ok {
+			keys = append(keys, key)
+		}
+	}
+	if len(keys) == 0 {
+		return nil, fmt.Errorf("%s has no public signing key", url)
+	}
+	return keys, nil
+}
+
+func parseSigningKey(encoded []byte) (key jose.JSONWebKey, ok bool) {
+	var members map[string]json.RawMessage
+	if json.Unmarshal(encoded, &members) != nil {
+		return key, false
+	}
+	// A key is trusted for where it came from. Its certificate adds nothing, and
+	// Go refuses some that providers publish, such as one with a negative serial number.
+	for _, name := range []string{"x5c", "x5t", "x5t#S256", "x5u"} {
+		delete(members, name)
+	}
+	bare, _ := json.Marshal(members) // it was just decoded
+	if key.UnmarshalJSON(bare) != nil {
+		return key, false
+	}
+	if public, isRSA := key.Key.(*rsa.PublicKey); isRSA && public.N.BitLen() > maxRSABits {
+		return key, false
+	}
+	// Anyone could sign with a private key that has been published.
+	return key, key.IsPublic() && key.Use != "enc"
+}
+
+// verifySignature fetches the keys again, as often as cached allows, when none at
+// hand fits: the provider may have a new key, even under an old ID.
+func (i *issuer) verifySignature(ctx context.Context, token *jwt.JSONWebToken) error {
+	keys, err := i.keys.get(ctx)
+	if err != nil {
+		return err
+	}
+	verified, keyKnown := signedByAny(token, keys.value)
+	if verified {
+		return nil
+	}
+	newer, err := i.keys.getNewer(ctx, keys)
+	switch {
+	case err != nil && !keyKnown:
+		return err // the key may be new, so the token is not known to be bad
+	case err != nil || newer == keys:
+		return errSignature
+	}
+	if verified, _ = signedByAny(token, newer.value); !verified {
+		return errSignature
+	}
+	return nil
+}
+
+func signedByAny(token *jwt.JSONWebToken, keys []jose.JSONWebKey) (verified, keyKnown bool) {
+	header, tried := token.Headers[0], 0
+	for _, key := range keys {
+		if header.KeyID != "" && key.KeyID != header.KeyID {
+			continue
+		}
+		keyKnown = header.KeyID != ""
+		if key.Algorithm != "" && key.Algorithm != header.Algorithm {
+			continue
+		}
+		if token.Claims(key.Key) == nil {
+			return true, keyKnown
+		}
+		if tried++; tried == maxKeysTried {
+			break
+		}
+	}
+	return false, keyKnown
+}

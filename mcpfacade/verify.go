@@ -1,0 +1,57 @@
+package mcpfacade
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpfamily/mcpfamily/internal/weburl"
+)
+
+// A refusal is a reason to refuse a token that is safe to tell the client: fixed
+// text, with nothing from the token in it.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+func (r refusal) Unwrap() error { return ErrInvalidToken }
+
+const (
+	errExpired     refusal = "the token has expired"
+	errOtherIssuer refusal = "the token is from another issuer"
+)
+
+// verify judges a token of the call's provider.
+func (rl *relay) verify(c *call, token string) (claims *Claims, err error) {
+	p := c.provider
+	if p.Verify != nil {
+		claims, err = p.Verify(c, token)
+	} else {
+		claims, err = rl.verifyJWT(c, token)
+	}
+	switch {
+	case err != nil:
+		return nil, redact(err, token)
+	case claims == nil:
+		return nil, ErrInvalidToken
+	case claims.Issuer != "" && claims.Issuer != p.Issuer:
+		return nil, errOtherIssuer
+	case !claims.Expiry.IsZero() && time.Until(claims.Expiry) <= 0:
+		return nil, errExpired
+	case p.Bind != nil && !p.Bind(c.endpoint, claims):
+		return nil, refusal("the token was not issued for this endpoint")
+	case p.Bind == nil && !slices.ContainsFunc(claims.Audience, c.isEndpointURL):
+		return nil, refusal("the token's audience is not this endpoint's URL")
+	}
+	return claims, nil
+}
+
+func (c *call) isEndpointURL(url string) bool { return weburl.Same(url, c.endpoint.URL) }
+
+// redact keeps a token out of the log when a verifier's error quotes it.
+func redact(err error, token string) error {
+	if errors.Is(err, ErrInvalidToken) || token == "" {
+		return err
+	}
+	return errors.New(strings.ReplaceAll(err.Error(), token, "[token]"))
+}
