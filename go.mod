@@ -15,6 +15,8 @@ require (
 	github.com/aws/jsii-runtime-go v1.143.0
 	github.com/aymanbagabas/go-udiff v0.4.2
 	github.com/go-jose/go-jose/v4 v4.1.9
+	github.com/go-json-experiment/json v1.27.2
+	github.com/gofrs/flock v0.13.2
 	github.com/hashicorp/golang-lru/v2 v2.0.7
 	github.com/modelcontextprotocol/go-sdk v1.8.0
 	github.com/natefinch/atomic v1.0.1

@@ -57,7 +57,7 @@ func choose(api *apimodel.API, method, fullPath string) choice {
 			ch.Unresolved = append(ch.Unresolved, route.Key+": "+route.Unresolved)
 		}
 	}
-	if api.Imported {
+	if api.Imported && api.Missing == "" {
 		ch.Unresolved = append(ch.Unresolved, "the API is imported, so its other routes cannot be seen")
 	}
 	if ch.route == nil {
@@ -115,16 +115,12 @@ func (ch *choice) deriveOAuthPaths(tree *routekey.Tree[*apimodel.Route], prefix 
 			values, escaped = append(values, value), append(escaped, url.PathEscape(value))
 		}
 	}
-	table, _ := mcproutes.Family{Patterns: []string{ch.route.Pattern}}.Table() // Classify gives only valid patterns
-	for _, want := range table {
-		if want.Role == mcproutes.RoleMCP {
-			continue
-		}
+	for _, want := range apimodel.Companions(ch.route) {
 		key := routekey.MustParse(want.Key())
 		derived := oauthPath{Role: want.Role, Method: want.Method, Path: prefix + key.FillInOrder(escaped), remark: " (no route)"}
 		if got, ok := tree.Find(want.Method, key.FillInOrder(values)); ok {
 			derived.Route, derived.remark = got.Key, ""
-			if got.Role != want.Role || got.Authorizer != "" {
+			if got.Role != want.Role || !got.IsPublic() {
 				derived.remark = " (goes to " + got.Key + ", authorizer " + got.Guard() + ")"
 			}
 		}

@@ -4,17 +4,19 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/routediff"
 	"github.com/mcpfamily/mcpfamily/internal/routetable"
 	"github.com/spf13/cobra"
 )
 
-func diffCommand(c *console) *cobra.Command {
+func diffCommand(s *streams) *cobra.Command {
 	return &cobra.Command{
 		Use:   "diff OLD NEW",
 		Short: "Show what happened to routes, and what will fail to deploy",
 		Long: `Show the routes that were added, removed, retargeted or made public, and the
-changes that will fail at deploy time. The exit status is 1 if any route changed.`,
+changes that will fail at deploy time. The exit status is 1 if anything changed,
+or if something that cannot be resolved did.`,
 		Example: `  mcproutes diff deployed.template.json cdk.out
   git show main:template.yaml | mcproutes diff - template.yaml`,
 		Args: argumentCount(2, 2),
@@ -22,30 +24,41 @@ changes that will fail at deploy time. The exit status is 1 if any route changed
 			if args[0] == stdinPath && args[1] == stdinPath {
 				return errors.New("OLD and NEW are both -, and standard input can be read once; put one of them in a file")
 			}
-			before, err := c.load(args[:1])
+			before, err := s.load(args[:1])
 			if err != nil {
 				return err
 			}
-			after, err := c.load(args[1:])
+			after, err := s.load(args[1:])
 			if err != nil {
 				return err
 			}
-			changes := routediff.Compare(before.APIs(), after.APIs())
-			if err := c.result(func() any { return map[string]any{"changes": changes} }, func() string { return c.changesText(changes) }); err != nil {
+			changes := routediff.Compare(before, after)
+			asJSON := func() any { return map[string]any{"changes": changes} }
+			if err := s.result(asJSON, func() string { return s.changesText(changes) }); err != nil {
 				return err
 			}
 			if len(changes) > 0 {
 				return errFinding
 			}
-			c.tell("no route changed")
+			s.tellNoChange(after)
 			return nil
 		},
 	}
 }
 
-func (c *console) changesText(changes []routediff.Change) string {
+// tellNoChange does not vouch for what the templates only point to.
+func (s *streams) tellNoChange(app *apimodel.App) {
+	if _, _, placeholders := apimodel.Count(app.APIs); placeholders > 0 {
+		s.tell("no change was found, but %s could not be read and may differ; see mcproutes list",
+			routetable.Count(placeholders, "part"))
+		return
+	}
+	s.tell("no route changed")
+}
+
+func (s *streams) changesText(changes []routediff.Change) string {
 	var out strings.Builder
-	alarm := c.painter(red)
+	alarm := s.painter(red)
 	for _, change := range changes {
 		line := routetable.Printable(change.API) + ": " + change.String()
 		if change.FailsDeploy || change.Kind == routediff.MadePublic {

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func explainCommand(c *console) *cobra.Command {
+func explainCommand(s *streams) *cobra.Command {
 	var apiName string
 	command := &cobra.Command{
 		Use:   "explain METHOD URL-PATH [PATH]",
@@ -28,7 +28,7 @@ if no route matches.`,
 			if err != nil {
 				return err
 			}
-			apis, err := c.chooseAPIs(args[2:], apiName)
+			apis, err := s.chooseAPIs(args[2:], apiName)
 			if err != nil {
 				return err
 			}
@@ -36,10 +36,10 @@ if no route matches.`,
 			for _, api := range apis {
 				choices = append(choices, choose(api, method, path))
 			}
-			err = c.result(func() any { return map[string]any{"method": method, "path": path, "apis": choices} }, func() string {
+			err = s.result(func() any { return map[string]any{"method": method, "path": path, "apis": choices} }, func() string {
 				var sections []string
 				for _, ch := range choices {
-					sections = append(sections, ch.text(method+" "+path, c.painter(bold)))
+					sections = append(sections, ch.text(method+" "+path, s.painter(bold)))
 				}
 				return strings.Join(sections, "\n")
 			})

@@ -17,7 +17,7 @@ import (
 
 // startFunctions makes a pool for each of an API's functions that has a bootstrap.
 // Calling stop ends their processes and removes what was built.
-func (c *console) startFunctions(ctx context.Context, api *apimodel.API, origin string, options *serveOptions) (
+func (s *streams) startFunctions(ctx context.Context, api *apimodel.API, origin string, options *serveOptions) (
 	functions map[*apimodel.Function]gateway.Invoker, stop func(), err error,
 ) {
 	lambdas := lambdasOf(api)
@@ -46,7 +46,7 @@ func (c *console) startFunctions(ctx context.Context, api *apimodel.API, origin 
 		if bootstraps[f] == "" {
 			continue
 		}
-		local := locallambda.Function{Name: f.Name, Timeout: f.Timeout, MemoryMB: f.MemoryMB, Output: c.stderr}
+		local := locallambda.Function{Name: f.Name, Timeout: f.Timeout, MemoryMB: f.MemoryMB, Output: s.stderr}
 		if local.Bootstrap, err = locallambda.ForThisMachine(ctx, bootstraps[f], buildDir); err == nil {
 			local.Dir, err = filepath.Abs(f.CodeDir)
 		}
@@ -54,7 +54,7 @@ func (c *console) startFunctions(ctx context.Context, api *apimodel.API, origin 
 			stop()
 			return nil, nil, fmt.Errorf("the bootstrap of %s cannot be run; build one for this machine and give it with --bootstrap\n%w", f.Name, err)
 		}
-		local.Environment = c.localEnvironment(api, lambda, origin, overrides)
+		local.Environment = s.localEnvironment(api, lambda, origin, overrides)
 		pools = append(pools, locallambda.NewPool(local))
 		functions[f] = pools[len(pools)-1]
 	}
@@ -114,7 +114,7 @@ func chooseBootstraps(lambdas []*apimodel.Lambda, flags []string) (map[*apimodel
 
 // localEnvironment is a function's environment with the API's address made local.
 // A variable that only a deployment could fill is left unset, not half filled.
-func (c *console) localEnvironment(api *apimodel.API, lambda *apimodel.Lambda, origin string, overrides map[string]string) map[string]string {
+func (s *streams) localEnvironment(api *apimodel.API, lambda *apimodel.Lambda, origin string, overrides map[string]string) map[string]string {
 	f, prefix := lambda.Function, lambda.EnvironmentPrefix
 	variables := map[string]string{}
 	for name, value := range f.Environment {
@@ -129,7 +129,7 @@ func (c *console) localEnvironment(api *apimodel.API, lambda *apimodel.Lambda, o
 	}
 	for _, name := range f.UnresolvedVariables {
 		if _, given := overrides[name]; !given && strings.Contains(variables[name], "${") {
-			c.tell("%s runs without %s, which only a deployment knows (%s); set it with --env", f.Name, name, variables[name])
+			s.tell("%s runs without %s, which only a deployment knows (%s); set it with --env", f.Name, name, variables[name])
 			delete(variables, name)
 		}
 	}

@@ -17,17 +17,17 @@ const (
 )
 
 // load reads what an optional PATH argument names.
-func (c *console) load(optionalPath []string) (*cfn.Assembly, error) {
+func (s *streams) load(optionalPath []string) (*apimodel.App, error) {
 	path := defaultPath
 	if len(optionalPath) > 0 {
 		path = optionalPath[0]
 	}
 	if path == stdinPath {
-		assembly, err := cfn.Read(c.stdin)
+		app, err := cfn.Read(s.stdin)
 		if err != nil {
 			return nil, fmt.Errorf("standard input: %w", err)
 		}
-		return assembly, nil
+		return app, nil
 	}
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%q does not exist; run cdk synth, or name a cloud assembly's folder or a template file", path)
@@ -36,16 +36,18 @@ func (c *console) load(optionalPath []string) (*cfn.Assembly, error) {
 }
 
 // chooseAPIs loads the APIs that an --api flag names, or all if it is empty.
-func (c *console) chooseAPIs(optionalPath []string, name string) ([]*apimodel.API, error) {
-	assembly, err := c.load(optionalPath)
+func (s *streams) chooseAPIs(optionalPath []string, name string) ([]*apimodel.API, error) {
+	app, err := s.load(optionalPath)
 	if err != nil {
 		return nil, err
 	}
-	apis := assembly.APIs()
+	apis := app.APIs
 	if len(apis) == 0 {
 		return nil, errors.New(noAPI)
 	}
-	chosen := slices.DeleteFunc(slices.Clone(apis), func(api *apimodel.API) bool { return name != "" && name != api.Name() && name != api.ID })
+	chosen := slices.DeleteFunc(slices.Clone(apis), func(api *apimodel.API) bool {
+		return name != "" && name != api.Name() && name != api.ID
+	})
 	if len(chosen) == 0 {
 		return nil, fmt.Errorf("--api is %q, which the templates do not have; use one of %q", name, namesOf(apis))
 	}

@@ -38,7 +38,7 @@ func TestColourNeedsATerminalThatWantsIt(t *testing.T) {
 	} {
 		t.Setenv("NO_COLOR", c.noColor)
 		t.Setenv("TERM", c.term)
-		if got := (&console{stdout: c.stdout}).painter(red)("x"); got != c.want {
+		if got := (&streams{stdout: c.stdout}).painter(red)("x"); got != c.want {
 			t.Errorf("%s, NO_COLOR=%q, TERM=%s: got %q", c.stdout.Name(), c.noColor, c.term, got)
 		}
 	}

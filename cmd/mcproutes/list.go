@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func listCommand(c *console) *cobra.Command {
+func listCommand(s *streams) *cobra.Command {
 	var markdown bool
 	command := &cobra.Command{
 		Use:   "list [PATH]",
@@ -17,22 +17,22 @@ func listCommand(c *console) *cobra.Command {
   cdk synth | mcproutes list --markdown -`,
 		Args: argumentCount(0, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			if markdown && c.json {
+			if markdown && s.json {
 				return errors.New("--markdown and --json are both set; choose one")
 			}
-			assembly, err := c.load(args)
+			app, err := s.load(args)
 			if err != nil {
 				return err
 			}
-			apis := assembly.APIs()
+			apis := app.APIs
 			if len(apis) == 0 {
-				c.tell(noAPI)
+				s.tell(noAPI)
 			}
-			return c.result(func() any { return listJSON(apis) }, func() string {
+			return s.result(func() any { return listJSON(apis) }, func() string {
 				if markdown {
 					return routetable.Markdown(apis)
 				}
-				return routetable.Text(apis, c.painter(bold))
+				return routetable.Text(apis, s.painter(bold))
 			})
 		},
 	}
@@ -44,6 +44,8 @@ type apiJSON struct {
 	Name     string       `json:"name"`
 	Imported bool         `json:"imported"`
 	Routes   []*routeJSON `json:"routes"`
+	// Placeholder means that the entry is no API.
+	Placeholder bool `json:"placeholder,omitempty"`
 }
 
 type routeJSON struct {
@@ -59,6 +61,8 @@ type routeJSON struct {
 	Stack      string   `json:"stack"`
 	LogicalID  string   `json:"logicalId"`
 	Unresolved string   `json:"unresolved"`
+	// Placeholder means that the entry is no route, but stands for any number.
+	Placeholder bool `json:"placeholder,omitempty"`
 }
 
 func listJSON(apis []*apimodel.API) any {
@@ -68,19 +72,26 @@ func listJSON(apis []*apimodel.API) any {
 		for _, route := range api.Routes {
 			routes = append(routes, newRouteJSON(route))
 		}
-		listed = append(listed, apiJSON{api.Name(), api.Imported, routes})
+		listed = append(listed, apiJSON{Name: api.Name(), Imported: api.Imported, Routes: routes, Placeholder: api.Placeholder})
 	}
 	return map[string]any{"apis": listed}
 }
 
 func newRouteJSON(r *apimodel.Route) *routeJSON {
 	method, path := routetable.MethodAndPath(r)
-	authorizer := r.Authorizer
-	if r.GuardUnresolved && authorizer == "" {
-		authorizer = r.Guard()
-	}
 	return &routeJSON{
-		r.Key, method, path, string(r.Kind), string(r.Role), r.Pattern,
-		authorizer, orEmpty(r.Scopes), r.Target, r.Stack, r.LogicalID, r.Unresolved,
+		Key:         r.Key,
+		Method:      method,
+		Path:        path,
+		Kind:        string(r.Kind),
+		Role:        string(r.Role),
+		Pattern:     r.Pattern,
+		Authorizer:  r.ShownAuthorizer(),
+		Scopes:      orEmpty(r.Scopes),
+		Target:      r.Target,
+		Stack:       r.Stack,
+		LogicalID:   r.LogicalID,
+		Unresolved:  r.Unresolved,
+		Placeholder: r.Placeholder,
 	}
 }

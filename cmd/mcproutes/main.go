@@ -34,11 +34,16 @@ const (
 var errFinding = errors.New("finding")
 
 func main() {
+	// Within the readers' limits less than this is ever in use, so garbage must not
+	// be what takes a large input past a gigabyte.
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(700 << 20)
+	}
 	os.Exit(run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
 func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	c := &console{stdin: stdin, stdout: stdout, stderr: stderr}
+	s := &streams{stdin: stdin, stdout: stdout, stderr: stderr}
 	root := &cobra.Command{
 		Use:   "mcproutes",
 		Short: "See, compare and run an HTTP API's routes without deploying",
@@ -58,9 +63,9 @@ The exit status is 0 for fine, 1 for a finding, and 2 for bad use or unreadable 
 	if build, ok := debug.ReadBuildInfo(); ok {
 		root.Version = build.Main.Version
 	}
-	root.PersistentFlags().BoolVar(&c.json, "json", false, "print results as JSON")
+	root.PersistentFlags().BoolVar(&s.json, "json", false, "print results as JSON")
 	root.SetFlagErrorFunc(withHelpHint)
-	root.AddCommand(listCommand(c), explainCommand(c), diffCommand(c), checkCommand(c), serveCommand(c))
+	root.AddCommand(listCommand(s), explainCommand(s), diffCommand(s), checkCommand(s), serveCommand(s))
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -70,7 +75,7 @@ The exit status is 0 for fine, 1 for a finding, and 2 for bad use or unreadable 
 	case errors.Is(err, errFinding):
 		return exitFinding
 	default:
-		c.tell("%v", err)
+		s.tell("%v", err)
 		return exitBadUse
 	}
 }

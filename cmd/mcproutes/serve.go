@@ -31,7 +31,7 @@ type serveOptions struct {
 	skipAuthorizers, renameChallenge bool
 }
 
-func serveCommand(c *console) *cobra.Command {
+func serveCommand(s *streams) *cobra.Command {
 	var options serveOptions
 	command := &cobra.Command{
 		Use:   "serve [PATH]",
@@ -45,16 +45,19 @@ It gets the template's environment, with the API's address made local.`,
   mcproutes serve --bootstrap Function=./bootstrap template.yaml`,
 		Args: argumentCount(0, 1),
 		RunE: func(command *cobra.Command, args []string) error {
-			apis, err := c.chooseAPIs(args, options.api)
+			apis, err := s.chooseAPIs(args, options.api)
 			if err != nil {
 				return err
+			}
+			if _, count, _ := apimodel.Count(apis); count > 0 {
+				apis = slices.DeleteFunc(apis, func(api *apimodel.API) bool { return api.Placeholder })
 			}
 			if len(apis) > 1 {
 				return fmt.Errorf("the templates have %d APIs; choose one of %q with --api", len(apis), namesOf(apis))
 			}
 			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
-			return c.serve(ctx, apis[0], &options)
+			return s.serve(ctx, apis[0], &options)
 		},
 	}
 	flags := command.Flags()
@@ -67,7 +70,7 @@ It gets the template's environment, with the API's address made local.`,
 	return command
 }
 
-func (c *console) serve(ctx context.Context, api *apimodel.API, options *serveOptions) error {
+func (s *streams) serve(ctx context.Context, api *apimodel.API, options *serveOptions) error {
 	listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(int(options.port)))
 	if err != nil {
 		return fmt.Errorf("--port is %d: %w; choose another, or 0 for any free one", options.port, err)
@@ -75,16 +78,16 @@ func (c *console) serve(ctx context.Context, api *apimodel.API, options *serveOp
 	defer listener.Close()
 	origin := "http://" + listener.Addr().String()
 
-	functions, stop, err := c.startFunctions(ctx, api, origin, options)
+	functions, stop, err := s.startFunctions(ctx, api, origin, options)
 	if err != nil {
 		return err
 	}
 	defer stop()
-	log := &serveLog{console: c}
+	log := &serveLog{streams: s}
 	g := gateway.New(gateway.Config{
 		API: api, Functions: functions, SkipAuthorizers: options.skipAuthorizers, RenameChallenge: options.renameChallenge, Log: log.request,
 	})
-	served := c.tellRefusals(g, api)
+	served := s.tellRefusals(g, api)
 	if served == 0 {
 		return fmt.Errorf("%s has no route that can be served", api.Name())
 	}
@@ -99,7 +102,7 @@ func (c *console) serve(ctx context.Context, api *apimodel.API, options *serveOp
 }
 
 // tellRefusals gives one message for each reason, and counts the other routes.
-func (c *console) tellRefusals(g *gateway.Gateway, api *apimodel.API) (served int) {
+func (s *streams) tellRefusals(g *gateway.Gateway, api *apimodel.API) (served int) {
 	keysByReason := map[string][]string{}
 	for _, route := range api.Routes {
 		if why := g.Refusal(route); why != "" {
@@ -113,14 +116,14 @@ func (c *console) tellRefusals(g *gateway.Gateway, api *apimodel.API) (served in
 		if len(keys) > 1 {
 			more = fmt.Sprintf(" (and %d more)", len(keys)-1)
 		}
-		c.tell("not serving %q%s: %s", keys[0], more, why)
+		s.tell("not serving %q%s: %s", keys[0], more, why)
 	}
 	return served
 }
 
 // A serveLog prints one line an event, as text or as JSON.
 type serveLog struct {
-	*console
+	*streams
 	mu sync.Mutex
 }
 

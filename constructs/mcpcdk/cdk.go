@@ -6,7 +6,6 @@ import (
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/constructs-go/constructs/v10"
-	"github.com/aws/jsii-runtime-go"
 )
 
 // This file smooths over the CDK's Go bindings.
@@ -54,26 +53,4 @@ func resolvedObject(resource awscdk.CfnResource, value any) map[string]any {
 	}
 	resolved, _ := resource.Stack().Resolve(value).(map[string]any)
 	return resolved
-}
-
-const annotationPrefix = "mcpfamily:"
-
-func warn(c constructs.IConstruct, code, format string, args ...any) {
-	annotate(awscdk.Annotations_Of(c).AddWarningV2, code, fmt.Sprintf(format, args...))
-}
-
-func inform(c constructs.IConstruct, code, message string) {
-	annotate(awscdk.Annotations_Of(c).AddInfoV2, code, message)
-}
-
-// annotate calls by reflection because the CDK adds optional parameters to these
-// methods, and in Go each one is a new signature: a direct call would compile
-// against only some of the CDK versions that we support.
-func annotate(method any, code, message string) {
-	call := reflect.ValueOf(method)
-	args := []reflect.Value{reflect.ValueOf(jsii.String(annotationPrefix + code)), reflect.ValueOf(&message)}
-	for i := len(args); i < call.Type().NumIn(); i++ {
-		args = append(args, reflect.Zero(call.Type().In(i)))
-	}
-	call.Call(args)
 }

@@ -1,48 +1,34 @@
 package mcpcdk
 
 import (
-	"cmp"
-	"maps"
-	"slices"
+	"encoding/json"
+	"fmt"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
-	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2"
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 	"github.com/mcpfamily/mcpfamily/internal/apicheck"
 	"github.com/mcpfamily/mcpfamily/internal/apimodel"
+	"github.com/mcpfamily/mcpfamily/internal/cfn"
 )
 
+const annotationPrefix = "mcpfamily:"
+
 // stageChecks is the one construct in an app, or in each of its stages, that
-// checks the APIs of all its families, so the tree is walked once.
+// checks the APIs of all its families, so the templates are read once.
 type stageChecks struct {
 	constructs.Construct
 
 	stage    constructs.Node
-	families []registration
-	// untouched has the families' routes that no user has looked up, and so none
-	// has edited. Asking Node about each again would double the cost of a synth.
-	untouched map[awsapigatewayv2.CfnRoute]knownRoute
-	// environments has the path of the server that owns each function's
-	// variables, by the function's path and the variables' prefix.
-	environments map[[2]string]string
-	// others are the servers' own checks.
-	others []func() (problems []string)
+	families []*RouteFamily
+	// warnings are those that constructs gave from their props.
+	warnings []warning
 }
 
-type knownRoute struct {
-	apiID, key string
-	scopes     []string
+type warning struct {
+	on            constructs.IConstruct
+	code, message string
 }
-
-type registration struct {
-	family     *RouteFamily
-	routeQuota int
-	adjust     adjustment
-}
-
-// An adjustment lets a Server add what it knows to an API before it is checked.
-type adjustment func(*apimodel.API)
 
 func checksOf(c constructs.IConstruct) *stageChecks {
 	id := jsii.String("McpFamilyChecks")
@@ -51,88 +37,114 @@ func checksOf(c constructs.IConstruct) *stageChecks {
 	if existing, ok := node.TryFindChild(id).(*stageChecks); ok {
 		return existing
 	}
-	checks := &stageChecks{stage: node, untouched: map[awsapigatewayv2.CfnRoute]knownRoute{}, environments: map[[2]string]string{}}
+	checks := &stageChecks{stage: node}
 	constructs.NewConstruct_Override(checks, stage, id)
 	checks.Node().AddValidation(checks)
 	return checks
 }
 
+// warn gives a warning that no template shows. Its code is one of apicheck's.
+func warn(on constructs.IConstruct, code, format string, args ...any) {
+	w := warning{on, code, fmt.Sprintf(format, args...)}
+	show(on, apicheck.RuleOf(code).Severity, code, w.message)
+	checks := checksOf(on)
+	checks.warnings = append(checks.warnings, w)
+}
+
+func show(on constructs.IConstruct, severity apicheck.Severity, code, message string) {
+	if annotations := awscdk.Annotations_Of(on); severity == apicheck.Note {
+		annotate(annotations.AddInfoV2, annotationPrefix+code, message)
+	} else {
+		annotate(annotations.AddWarningV2, annotationPrefix+code, message)
+	}
+}
+
+// record leaves something in the cloud assembly for "mcproutes check". It is not
+// part of any template.
+func record(on constructs.IConstruct, kind string, data any) {
+	encoded, _ := json.Marshal(data) // plain values always encode
+	on.Node().AddMetadata(&kind, string(encoded), nil)
+}
+
 // Validate implements constructs.IValidation.
 func (c *stageChecks) Validate() *[]*string {
-	problems := c.checkAPIs()
-	for _, check := range c.others {
-		problems = append(problems, check()...)
+	problems, err := c.check()
+	if err != nil {
+		show(c.families[0], apicheck.Note, apicheck.Unchecked, "the API was not checked: "+err.Error())
 	}
+	// A user who synthesizes the app alone is not shown the warnings of its stages.
+	for _, w := range c.warnings {
+		if isShown(w.on, w.message) {
+			record(w.on, cfn.WarningMetadata, apimodel.SynthWarning{Code: w.code, Path: pathOf(w.on), Message: w.message})
+		}
+	}
+	c.warnings = nil
 	return jsii.Strings(problems...)
 }
 
-// checkAPIs returns the errors, and puts the other findings on each API's first family.
-func (c *stageChecks) checkAPIs() (problems []string) {
-	tree := surveyStage(c.stage, c.untouched)
-	byAPI := map[*apiResources][]registration{}
-	var order []*apiResources
-	for _, r := range c.families {
-		resources := tree.resourcesOf(*r.family.apiID, r.family)
-		if byAPI[resources] == nil {
-			order = append(order, resources)
-		}
-		byAPI[resources] = append(byAPI[resources], r)
+// A checkedFamily is a family during one validation.
+type checkedFamily struct {
+	*RouteFamily
+	declaration cfn.Declaration
+}
+
+// check returns the errors, and puts the other findings on the families.
+func (c *stageChecks) check() (problems []string, err error) {
+	if len(c.families) == 0 {
+		return nil, nil // a construct panicked before it had its routes
 	}
-	report := func(on *RouteFamily, findings []apicheck.Finding) {
-		for _, finding := range findings {
-			message := finding.Subject + ": " + finding.Message
-			switch finding.Severity {
-			case apicheck.Error:
-				problems = append(problems, message)
-			case apicheck.Warning:
-				warn(on, finding.Code, "%s", message)
-			case apicheck.Note:
-				inform(on, finding.Code, message)
+	s, err := surveyStage(c.stage)
+	if err != nil {
+		return nil, err
+	}
+	var families []*checkedFamily
+	byPath := map[string]*checkedFamily{}
+	for _, f := range c.families {
+		if checked := (&checkedFamily{RouteFamily: f}); s.declare(f, &checked.declaration) {
+			families = append(families, checked)
+			byPath[checked.declaration.Path] = checked
+		}
+	}
+	app, err := s.read()
+	if err != nil || len(families) == 0 {
+		return nil, err
+	}
+
+	apiNames := map[string]bool{}
+	for _, api := range app.APIs {
+		apiNames[api.Name()] = true
+		for _, owner := range api.Owners {
+			if server := byPath[owner.Path].server; server != nil && server.inspect != nil {
+				server.inspect(api)
 			}
 		}
 	}
-	for _, resources := range order {
-		report(byAPI[resources][0].family, checkAPI(resources, byAPI[resources]))
+	relabel := s.withConstructPaths()
+	for _, finding := range apicheck.Check(app, apicheck.Options{Side: apicheck.AtSynth}) {
+		on := families[0]
+		if finding.Owner != nil {
+			on = byPath[finding.Owner.Path]
+		}
+		if apiNames[finding.Subject] {
+			finding.Subject = pathOf(on.api)
+		}
+		problems = append(problems, on.report(relabel(finding))...)
 	}
-	permissions := tree.sourceARNsByFunction()
-	for _, function := range slices.Sorted(maps.Keys(permissions)) {
-		report(c.families[0].family, apicheck.Policy(function, permissions[function]))
+	for _, f := range families {
+		record(f.RouteFamily, cfn.DeclarationMetadata, f.declaration)
 	}
-	return problems
+	return problems, nil
 }
 
-func checkAPI(resources *apiResources, families []registration) []apicheck.Finding {
-	api, addDetails := resources.read()
-	quota := 0
-	for _, r := range families {
-		quota = max(quota, r.routeQuota)
-		if r.adjust != nil {
-			r.adjust(api)
-		}
+// report shows a finding, or returns it if it is an error.
+func (f *checkedFamily) report(finding apicheck.Finding) (problems []string) {
+	message := finding.Subject + ": " + finding.Message
+	if finding.Severity == apicheck.Error {
+		return []string{message}
 	}
-	declare(api, families)
-	api.Classify()
-	quota = cmp.Or(quota, apicheck.DefaultRouteQuota)
-	if len(apicheck.Check(api, quota)) == 0 {
-		return nil
+	show(f.RouteFamily, finding.Severity, finding.Code, message)
+	if !isShown(f.RouteFamily, message) {
+		f.declaration.Acknowledged = append(f.declaration.Acknowledged, finding.Code)
 	}
-	api.ID = pathOf(families[0].family.api)
-	addDetails()
-	return apicheck.Check(api, quota)
-}
-
-// declare marks the families' routes, whose custom patterns could not be told
-// from other routes by their paths.
-func declare(api *apimodel.API, families []registration) {
-	byKey := make(map[string]*apimodel.Route, len(api.Routes))
-	for _, route := range api.Routes {
-		byKey[route.Key] = route
-	}
-	for _, r := range families {
-		for _, declared := range r.family.table {
-			if route := byKey[declared.Key()]; route != nil {
-				route.Family = &r.family.family
-			}
-		}
-	}
+	return nil
 }

@@ -30,13 +30,13 @@ func costOf(tb testing.TB, add func(awscdk.Stack, awslambda.IFunction)) cost {
 	app.Synth(nil)
 	c := cost{milliseconds: time.Since(start).Seconds() * 1000}
 
-	assembly, err := cfn.Load(filepath.Join(dir, "Stack.template.json"))
+	read, err := cfn.Load(filepath.Join(dir, "Stack.template.json"))
 	if err != nil {
 		tb.Fatal(err)
 	}
-	c.templateBytes, c.resources = float64(assembly.Stacks[0].Bytes), float64(assembly.Stacks[0].ResourceCount())
-	for _, arns := range assembly.Permissions() {
-		c.policyBytes += float64(apicheck.PolicyBytes(arns))
+	c.templateBytes, c.resources = float64(read.Stacks[0].Bytes), float64(read.Stacks[0].Resources)
+	for _, policy := range read.Policies {
+		c.policyBytes += float64(apicheck.PolicyBytes(policy.SourceARNs))
 	}
 	return c
 }

@@ -60,47 +60,42 @@ func (d *DomainOptions) check(r refuser, stack awscdk.Stack) string {
 	case differs(&parts[1], stack.Region):
 		r.refuse(field, "is in %s, but an HTTP API needs a certificate in its own region; request one in %s", parts[1], *stack.Region())
 	}
-	if zone := zoneName(d.HostedZone); zone != "" && !hasToken(zone+name) && !strings.HasSuffix("."+name, "."+zone) {
-		r.refuse("Domain.HostedZone", "is the zone of %q, which does not contain %q; give that name's zone", zone, name)
+	if d.HostedZone != nil {
+		zone := canonicalHost(text(zoneName(d.HostedZone)))
+		if zone != "" && !hasToken(zone+name) && !strings.HasSuffix("."+name, "."+zone) {
+			r.refuse("Domain.HostedZone", "is the zone of %q, which does not contain %q; give that name's zone", zone, name)
+		}
 	}
 	return name
 }
 
-// zoneName is empty for no zone, and for one imported by ID, where the CDK throws.
-func zoneName(zone awsroute53.IHostedZone) (name string) {
-	if zone == nil {
-		return ""
-	}
-	defer func() { _ = recover() }()
-	return canonicalHost(*zone.ZoneName())
-}
-
-func (s *Server) makeDomain(options *DomainOptions, name string) {
+// makeDomain makes a domain and its DNS records. The caller maps an API to it.
+func (h host) makeDomain(options *DomainOptions, name string) awsapigatewayv2.DomainName {
 	certificate := options.Certificate
 	if certificate == nil {
-		certificate = awscertificatemanager.Certificate_FromCertificateArn(s, jsii.String("Certificate"), options.CertificateARN)
+		certificate = awscertificatemanager.Certificate_FromCertificateArn(h.scope, jsii.String("Certificate"), options.CertificateARN)
 	}
-	s.domain = awsapigatewayv2.NewDomainName(s, jsii.String("DomainName"), &awsapigatewayv2.DomainNameProps{
+	domain := awsapigatewayv2.NewDomainName(h.scope, jsii.String("DomainName"), &awsapigatewayv2.DomainNameProps{
 		DomainName:     &name,
 		Certificate:    certificate,
 		SecurityPolicy: awsapigatewayv2.SecurityPolicy_TLS_1_2,
 		// Without this, the AAAA record would have no addresses to give.
 		IpAddressType: awsapigatewayv2.IpAddressType_DUAL_STACK,
 	})
-	awsapigatewayv2.NewApiMapping(s, jsii.String("ApiMapping"), &awsapigatewayv2.ApiMappingProps{Api: s.api, DomainName: s.domain, Stage: s.stage})
 	if options.HostedZone == nil {
-		return
+		return domain
 	}
 	// Alias records, unlike a CNAME, also work at a zone's apex.
 	for _, recordType := range []string{"A", "AAAA"} {
-		awsroute53.NewCfnRecordSet(s, jsii.String("Alias"+recordType), &awsroute53.CfnRecordSetProps{
+		awsroute53.NewCfnRecordSet(h.scope, jsii.String("Alias"+recordType), &awsroute53.CfnRecordSetProps{
 			HostedZoneId: options.HostedZone.HostedZoneId(),
 			Name:         jsii.String(name + "."),
 			Type:         &recordType,
 			AliasTarget: &awsroute53.CfnRecordSet_AliasTargetProperty{
-				DnsName:      s.domain.RegionalDomainName(),
-				HostedZoneId: s.domain.RegionalHostedZoneId(),
+				DnsName:      domain.RegionalDomainName(),
+				HostedZoneId: domain.RegionalHostedZoneId(),
 			},
 		})
 	}
+	return domain
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2"
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
+	"github.com/mcpfamily/mcpfamily/internal/apicheck"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
@@ -16,13 +18,22 @@ import (
 type RouteFamily struct {
 	constructs.Construct
 
+	stack      awscdk.Stack
 	api        awsapigatewayv2.IHttpApi
 	apiID      *string
 	family     mcproutes.Family
 	familyText string
 	table      mcproutes.Table
 	routes     map[mcproutes.Route]awsapigatewayv2.CfnRoute
-	checks     *stageChecks
+	routeQuota int
+	server     *serverFacts // nil for a bare family
+}
+
+// serverFacts are what a server adds to the checks of its family.
+type serverFacts struct {
+	baseURL string // empty when it cannot be known
+	// inspect, if set, sees the API at synth time.
+	inspect func(*apimodel.API)
 }
 
 // NewRouteFamily adds a family's routes to an HTTP API, and has the whole API
@@ -35,14 +46,21 @@ func NewRouteFamily(scope constructs.Construct, id *string, props *RouteFamilyPr
 	if props.API == nil {
 		r.refuse("API", "is nil; give the HTTP API that gets the routes, or use NewServer, which makes one")
 	}
-	return newRouteFamily(scope, id, newPlan(r, awscdk.Stack_Of(scope), *props), nil)
+	return newRouteFamily(scope, id, newPlan(r, r.stackOf(scope), *props), nil)
 }
 
-func newRouteFamily(scope constructs.Construct, id *string, p *plan, adjust adjustment) *RouteFamily {
+func newRouteFamily(scope constructs.Construct, id *string, p *plan, server *serverFacts) *RouteFamily {
 	familyText, _ := p.Family.MarshalText() // newPlan has checked the family
 	f := &RouteFamily{
-		api: p.API, apiID: p.API.ApiId(), family: p.Family, familyText: string(familyText),
-		table: p.table, routes: map[mcproutes.Route]awsapigatewayv2.CfnRoute{}, checks: checksOf(scope),
+		stack:      p.stack,
+		api:        p.API,
+		apiID:      p.API.ApiId(),
+		family:     p.Family,
+		familyText: string(familyText),
+		table:      p.table,
+		routes:     map[mcproutes.Route]awsapigatewayv2.CfnRoute{},
+		routeQuota: p.RouteQuota,
+		server:     server,
 	}
 	constructs.NewConstruct_Override(f, scope, id)
 
@@ -61,12 +79,12 @@ func newRouteFamily(scope constructs.Construct, id *string, p *plan, adjust adju
 			f.checkGuard(p, *props.AuthorizationType)
 		}
 		f.routes[route] = awsapigatewayv2.NewCfnRoute(f, constructID(shape), props)
-		f.checks.untouched[f.routes[route]] = knownRoute{*f.apiID, route.Key(), texts(props.AuthorizationScopes)}
 		if logicalID, ok := p.logicalIDs[shape]; ok {
 			f.routes[route].OverrideLogicalId(&logicalID)
 		}
 	}
-	f.checks.families = append(f.checks.families, registration{f, p.RouteQuota, adjust})
+	checks := checksOf(scope)
+	checks.families = append(checks.families, f)
 	return f
 }
 
@@ -88,10 +106,11 @@ type guard struct {
 // mcpGuard returns nil when the MCP routes have no authorizer.
 func (p *plan) mcpGuard() *guard {
 	g := &guard{p.Authorizer, &[]*string{}}
+	if p.Authorizer == nil {
+		g = &guard{authorizer: p.API.DefaultAuthorizer()}
+	}
 	if g.authorizer == nil {
-		if g = (&guard{authorizer: p.API.DefaultAuthorizer()}); g.authorizer == nil {
-			return nil
-		}
+		return nil
 	}
 	if len(p.Scopes) > 0 {
 		g.scopes = jsii.Strings(p.Scopes...)
@@ -106,7 +125,7 @@ func (f *RouteFamily) checkGuard(p *plan, authorization string) {
 			"set a JWT Authorizer, or require the scopes in the function", p.Scopes, authorization)
 	}
 	if p.Authorizer == nil && authorization != noAuthorization && p.Family.OAuth != mcproutes.OAuthNone {
-		warn(f, "inherited-authorizer", "the MCP routes inherit the API's default authorizer (%s). Its refusals lack the "+
+		warn(f, apicheck.InheritedAuthorizer, "the MCP routes inherit the API's default authorizer (%s). Its refusals lack the "+
 			"WWW-Authenticate resource_metadata parameter, which hides the OAuth challenge from clients. Set Authorizer to "+
 			"awsapigatewayv2.NewHttpNoneAuthorizer() and check tokens in the function, or name the authorizer to keep it", authorization)
 	}
@@ -122,7 +141,6 @@ func (f *RouteFamily) Route(selector mcproutes.Selector) (awsapigatewayv2.CfnRou
 	if err != nil {
 		return nil, err
 	}
-	delete(f.checks.untouched, f.routes[route])
 	return f.routes[route], nil
 }
 
@@ -136,5 +154,5 @@ func (f *RouteFamily) Environment(baseURL *string) map[string]*string {
 	if err != nil {
 		panic(fmt.Errorf("mcpcdk: %s: Environment's baseURL %w", pathOf(f), err))
 	}
-	return f.environment(base)
+	return familyVariables(f.familyText, f.table, base)
 }

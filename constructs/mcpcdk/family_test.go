@@ -59,7 +59,11 @@ func TestFamilySnapshots(t *testing.T) {
 			addFamily(stack, props(stack))
 			mcpcdktest.MatchRoutesSnapshot(t, stack)
 			mcpcdktest.MatchSnapshot(t, stack)
-			wantNoAnnotations(t, stack)
+			if note := map[string]string{"authorizer": "gateway-authorizer", "two-targets": "unguarded-target"}[name]; note != "" {
+				wantText(t, annotations(stack), "INFO", "mcpfamily:"+note)
+			} else {
+				wantNoAnnotations(t, stack)
+			}
 		})
 	}
 }
@@ -274,4 +278,34 @@ func TestNagSuppressions(t *testing.T) {
 	if got := asJSON(resources(open, routeType)); strings.Contains(got, "APIG4") {
 		t.Error("a server without OAuth had its findings suppressed")
 	}
+}
+
+func TestOAuthIntegrationTakesTheOAuthRoutesAlone(t *testing.T) {
+	stack := newStack()
+	family := oneEndpoint
+	family.Preflight = true
+	addFamily(stack, familyProps{Family: family, OAuthIntegration: urlIntegration()})
+	routes := mcpcdktest.Routes(t, stack)
+	for _, route := range routes {
+		onMCPPath := strings.HasSuffix(route.Key, " "+mcproutes.NamespaceMCPPattern)
+		if toFunction := strings.HasPrefix(route.Target, "lambda Fn"); toFunction != onMCPPath ||
+			(!onMCPPath && route.Target != "https://backend.example.com") {
+			t.Errorf("%s goes to %s", route.Key, route.Target)
+		}
+	}
+	if len(routes) != 13 {
+		t.Errorf("%d routes", len(routes))
+	}
+}
+
+func TestTheLatestVersionIsInvokedByItsBareARN(t *testing.T) {
+	stack := newStack()
+	addServer(stack, serverProps{Handler: newFunction(stack, "Fn").LatestVersion(), Family: oneEndpoint})
+	for _, kind := range []string{permissionType, integrationType} {
+		if got := onlyResource(t, stack, kind); strings.Contains(got, "$LATEST") || !strings.Contains(got, `:{"Fn::GetAtt":["Fn`) {
+			t.Errorf("%s is %s", kind, got)
+		}
+	}
+	wantText(t, onlyResource(t, stack, "AWS::Lambda::Function"), "MCP_FAMILY")
+	wantNoAnnotations(t, stack)
 }

@@ -134,8 +134,11 @@ func annotations(stack awscdk.Stack) string {
 
 func wantNoAnnotations(t *testing.T, stack awscdk.Stack) {
 	t.Helper()
-	if got := annotations(stack); got != "" {
-		t.Errorf("unexpected annotations:\n%s", got)
+	for line := range strings.Lines(annotations(stack)) {
+		// Most functions here have Lambda's default timeout.
+		if !strings.Contains(line, "mcpfamily:short-timeout") {
+			t.Errorf("unexpected annotation: %s", line)
+		}
 	}
 }
 

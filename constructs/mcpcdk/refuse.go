@@ -3,6 +3,9 @@ package mcpcdk
 import (
 	"fmt"
 	"reflect"
+	"slices"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
 
 	"github.com/aws/constructs-go/constructs/v10"
 )
@@ -37,5 +40,23 @@ func (r refuser) refuseTypedNils(parent string, props reflect.Value) {
 		case value.Kind() == reflect.Pointer && value.Elem().Kind() == reflect.Struct:
 			r.refuseTypedNils(parent+field.Name+".", value.Elem())
 		}
+	}
+}
+
+// stackOf returns the stack that a construct is about to be made in.
+func (r refuser) stackOf(scope constructs.Construct) awscdk.Stack {
+	if _, isStack := scope.(awscdk.Stack); !isStack && !slices.ContainsFunc(*scope.Node().Scopes(), isStackConstruct) {
+		panic(fmt.Errorf("mcpcdk: %s: the scope is in no stack; pass a stack, or a construct inside one", r.path))
+	}
+	return awscdk.Stack_Of(scope)
+}
+
+func isStackConstruct(c constructs.IConstruct) bool { return *awscdk.Stack_IsStack(c) }
+
+// refuseUnlisted stops a value that is not one of an enum's, which Go lets through
+// and JavaScript answers with a stack trace. The zero value means the default.
+func refuseUnlisted[Enum ~string](r refuser, field string, value Enum, allowed []Enum, example string) {
+	if value != "" && !slices.Contains(allowed, value) {
+		r.refuse(field, "is %q; use one of the CDK's constants, such as %s", value, example)
 	}
 }

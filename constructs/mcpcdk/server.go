@@ -5,17 +5,15 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsdynamodb"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
+	"github.com/mcpfamily/mcpfamily/internal/apicheck"
 	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/deployenv"
-	"github.com/mcpfamily/mcpfamily/internal/routekey"
-	"github.com/mcpfamily/mcpfamily/internal/weburl"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
@@ -23,94 +21,103 @@ import (
 // lives on, and what its function needs to know about them.
 type Server struct {
 	constructs.Construct
-	refuser
 
-	stack        awscdk.Stack
+	host         host
 	api          awsapigatewayv2.IHttpApi
 	stage        awsapigatewayv2.IHttpStage
 	domain       awsapigatewayv2.DomainName
 	accessLogs   awslogs.LogGroup
 	sessionTable awsdynamodb.Table
 	family       *RouteFamily
-	baseURL      string // empty when it cannot be known
-	environment  map[string]*string
+	urls         endpointURLs
+	environment  variables
 }
 
 // NewServer deploys an MCP server around a Lambda function. It makes an HTTP API
 // with a throttled, logged $default stage, or attaches to the one in the props.
 // It panics on wrong props.
 func NewServer(scope constructs.Construct, id *string, props *ServerProps) *Server {
-	s := &Server{refuser: newRefuser(scope, id, props)}
-	s.stack = awscdk.Stack_Of(scope)
-	props.check(s.refuser)
-	p := newPlan(s.refuser, s.stack, props.familyProps())
-	props.checkRoleThrottles(s.refuser, p.table)
-	origins := props.canonicalOrigins(s.refuser)
-	domainName := props.Domain.check(s.refuser, s.stack)
-	props.Sessions.check(s.refuser)
+	r := newRefuser(scope, id, props)
+	stack := r.stackOf(scope)
+	props.check(r)
+	p := newPlan(r, stack, props.familyProps())
+	props.checkRoleThrottles(r, p.table)
+	origins := props.canonicalOrigins(r)
+	domainName := props.Domain.check(r, stack)
+	props.Sessions.check(r)
 
+	s := &Server{}
+	s.host = host{refuser: r, scope: s, stack: stack}
 	constructs.NewConstruct_Override(s, scope, id)
-	var adjust adjustment
+	var facts *serverFacts
 	if props.API == nil {
-		s.makeAPI(props, domainName)
+		facts = s.makeAPI(props, domainName)
 	} else {
-		adjust = s.attach(props)
+		facts = s.attach(props)
 	}
 	p.API = s.api
 	// The CDK leaves "Default" out of logical IDs, so a RouteFamily can become a
 	// Server of the same name without replacing a route.
-	s.family = newRouteFamily(s, jsii.String("Default"), p, adjust)
+	s.family = newRouteFamily(s, jsii.String("Default"), p, facts)
 	s.throttleRoles(props.RoleThrottles)
 
-	variables := s.family.environment(s.baseURL)
+	told := familyVariables(s.family.familyText, p.table, facts.baseURL)
 	if len(origins) > 0 {
-		variables[deployenv.AllowedOrigins] = jsii.String(strings.Join(origins, ","))
+		told[deployenv.AllowedOrigins] = jsii.String(strings.Join(origins, ","))
 	}
 	if props.Sessions != nil {
-		maps.Copy(variables, s.makeSessionTable(props.Sessions, props.Handler))
+		var ofTable variables
+		s.sessionTable, ofTable = s.host.makeSessionTable(props.Sessions, props.Handler)
+		maps.Copy(told, ofTable)
 	}
-	s.tellFunction(props, variables)
-	s.addOutputs()
+	s.environment = s.host.tellFunction(props.Handler, props.EnvironmentPrefix, told)
+	s.urls = s.host.urls(facts.baseURL, p.table)
+	s.urls.addOutputs()
 	return s
 }
 
-func (s *Server) attach(props *ServerProps) adjustment {
+func (s *Server) attach(props *ServerProps) *serverFacts {
 	s.api, s.stage = props.API, props.Stage
 	if s.stage == nil {
 		s.stage = s.api.DefaultStage()
 	} else if owner := s.stage.Api(); *owner.ApiId() != *s.api.ApiId() {
-		s.refuse("Stage", "is a stage of %s; give a stage of API, %s", pathOf(owner), pathOf(s.api))
+		s.host.refuse("Stage", "is a stage of %s; give a stage of API, %s", pathOf(owner), pathOf(s.api))
 	}
-	var err error
-	if s.baseURL, err = publicURL(props.BaseURL, s.api, s.stage); errors.Is(err, errURLUnknown) {
-		warn(s, "base-url", "the function is not told its base URL, and mcpfacade will not start without one: BaseURL %v", err)
-	} else if err != nil {
-		s.refuse("BaseURL", "%w", err)
+	baseURL, err := publicURL(props.BaseURL, s.api, s.stage)
+	facts := &serverFacts{baseURL: baseURL}
+	switch {
+	case errors.Is(err, errURLUnknown):
+		warn(s, apicheck.BaseURL,
+			"the function is not told its base URL, and mcpfacade will not start without one: BaseURL %v", err)
+	case err != nil:
+		s.host.refuse("BaseURL", "%w", err)
+	case props.BaseURL == nil:
+		facts.inspect = s.warnOfDomain
 	}
-	given := props.BaseURL != nil
-	return func(api *apimodel.API) {
-		if !given && s.baseURL != "" && len(api.Mappings) > 0 {
-			warn(s, "base-url", "the API has a custom domain, but the function is told its execute-api address. "+
-				"Clients that call the domain will refuse the metadata; set BaseURL to the domain's address")
-		}
-		// The address that clients are given decides, whatever stands behind it.
-		if _, path := weburl.Split(s.baseURL); given && !hasToken(s.baseURL) {
-			api.Mappings = []apimodel.Mapping{{BasePath: strings.TrimPrefix(path, "/")}}
-		}
+	return facts
+}
+
+// warnOfDomain runs at synth time, because a domain may be mapped after the server is made.
+func (s *Server) warnOfDomain(api *apimodel.API) {
+	if len(api.Mappings) > 0 {
+		warn(s, apicheck.BaseURL, "the API has a custom domain, but the function is told its execute-api address. "+
+			"Clients that call the domain will refuse the metadata; set BaseURL to the domain's address")
 	}
 }
 
-func (s *Server) addOutputs() {
-	if s.baseURL == "" {
-		return
-	}
-	for _, route := range s.family.table.Select(mcproutes.Selector{Role: mcproutes.RoleMCP, Method: "POST"}) {
-		id := constructID("Endpoint " + routekey.MustParse(route.Key()).PathShape())
-		awscdk.NewCfnOutput(s, id, &awscdk.CfnOutputProps{
-			Value:       jsii.String(s.baseURL + route.Pattern),
-			Description: jsii.String("MCP endpoint pattern (" + string(route.Kind) + ")"),
-		})
-	}
+// BaseURL returns the public address that every endpoint's URL starts with. It
+// panics for an attached API whose address cannot be known.
+func (s *Server) BaseURL() *string { return s.urls.baseURL() }
+
+// URL returns the escaped URL of an endpoint of one of the contract's kinds.
+// Identifiers may be CDK tokens, whose values must need no escaping. It panics
+// if the endpoint is not valid or the family lacks its kind.
+func (s *Server) URL(endpoint mcproutes.EndpointPath) *string { return s.urls.ofEndpoint(endpoint) }
+
+// PatternURL is [Server.URL] for any of the family's patterns, such as
+// "/t/{tenant}/mcp", with a value for each of its variables.
+func (s *Server) PatternURL(pattern string, identifiers map[string]string) *string {
+	return s.urls.ofPattern(pattern, identifiers)
 }
 
 // API returns the HTTP API, own or attached.

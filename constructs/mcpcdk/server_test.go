@@ -248,6 +248,9 @@ func TestServerRefusals(t *testing.T) {
 		"RoleThrottles[token] is set, but":     {Family: mcproutes.Family{OAuth: mcproutes.OAuthNone}, RoleThrottles: tokenThrottle},
 		`AllowedOrigins has "*"`:               {AllowedOrigins: []string{"*"}},
 		`EnvironmentPrefix is "a.b"`:           {EnvironmentPrefix: "a.b"},
+		`Sessions.RemovalPolicy is "delete"`:   {Sessions: &mcpcdk.SessionOptions{RemovalPolicy: "delete"}},
+		`Sessions.TableName is "a b"`:          {Sessions: &mcpcdk.SessionOptions{TableName: new("a b")}},
+		`AccessLogRetention is "30"`:           {AccessLogRetention: "30"},
 		"Sessions.TTL is 60ns":                 {Sessions: &mcpcdk.SessionOptions{TTL: 60}},
 		`Domain.Name is "https://a.example"`:   {Domain: domain("https://a.example")},
 		"set exactly one":                      {Domain: &mcpcdk.DomainOptions{Name: new("a.example.com")}},
@@ -260,5 +263,6 @@ func TestServerRefusals(t *testing.T) {
 		wantRefusal(t, func() { mcpcdk.NewServer(stack, new(strings.ReplaceAll(want, "/", "")), &props) }, "ServerProps.", want)
 	}
 	wantRefusal(t, func() { mcpcdk.NewServer(stack, new("Mcp"), &serverProps{}) }, "ServerProps.Handler is nil")
+	wantRefusal(t, func() { mcpcdk.NewServer(awscdk.NewApp(nil), new("Mcp"), &serverProps{Handler: function}) }, "in no stack")
 	wantRefusal(t, func() { mcpcdk.NewServer(stack, new("Mcp"), nil) }, "ServerProps is nil")
 }

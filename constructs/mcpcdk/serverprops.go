@@ -106,6 +106,7 @@ func (p *ServerProps) check(r refuser) {
 	if p.Throttle != nil {
 		p.Throttle.check(r, "Throttle")
 	}
+	refuseUnlisted(r, "AccessLogRetention", p.AccessLogRetention, retentions, "awslogs.RetentionDays_ONE_MONTH")
 }
 
 func (t Throttle) check(r refuser, field string) {

@@ -2,6 +2,7 @@ package mcpcdk
 
 import (
 	"cmp"
+	"regexp"
 	"strconv"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/jsii-runtime-go"
+	"github.com/mcpfamily/mcpfamily/internal/apicheck"
 	"github.com/mcpfamily/mcpfamily/internal/deployenv"
 )
 
@@ -25,15 +27,31 @@ type SessionOptions struct {
 	RemovalPolicy awscdk.RemovalPolicy
 }
 
+var (
+	tableNameSyntax = regexp.MustCompile(`^[\w.-]{3,255}$`)
+	// DynamoDB has no snapshot on deletion.
+	tablePolicies = []awscdk.RemovalPolicy{
+		awscdk.RemovalPolicy_DESTROY, awscdk.RemovalPolicy_RETAIN, awscdk.RemovalPolicy_RETAIN_ON_UPDATE_OR_DELETE,
+	}
+)
+
 func (o *SessionOptions) check(r refuser) {
-	if o != nil && (o.TTL < 0 || o.TTL%time.Minute != 0) {
+	if o == nil {
+		return
+	}
+	if o.TTL < 0 || o.TTL%time.Minute != 0 {
 		r.refuse("Sessions.TTL", "is %v; give whole minutes, such as 90 * time.Minute", o.TTL)
 	}
+	if o.TableName != nil && !hasToken(*o.TableName) && !tableNameSyntax.MatchString(*o.TableName) {
+		r.refuse("Sessions.TableName", "is %q; use 3 to 255 letters, digits and . _ -, or nil for a generated name", *o.TableName)
+	}
+	refuseUnlisted(r, "Sessions.RemovalPolicy", o.RemovalPolicy, tablePolicies,
+		"awscdk.RemovalPolicy_DESTROY or awscdk.RemovalPolicy_RETAIN")
 }
 
-// makeSessionTable returns the variables that describe the table.
-func (s *Server) makeSessionTable(options *SessionOptions, function awslambda.IFunction) map[string]*string {
-	s.sessionTable = awsdynamodb.NewTable(s, jsii.String("SessionTable"), &awsdynamodb.TableProps{
+// makeSessionTable also returns the variables that describe the table.
+func (h host) makeSessionTable(options *SessionOptions, function awslambda.IFunction) (awsdynamodb.Table, variables) {
+	table := awsdynamodb.NewTable(h.scope, jsii.String("SessionTable"), &awsdynamodb.TableProps{
 		TableName:                        options.TableName,
 		BillingMode:                      awsdynamodb.BillingMode_PAY_PER_REQUEST,
 		PartitionKey:                     &awsdynamodb.Attribute{Name: jsii.String("sessionId"), Type: awsdynamodb.AttributeType_STRING},
@@ -42,23 +60,23 @@ func (s *Server) makeSessionTable(options *SessionOptions, function awslambda.IF
 		Encryption:                       awsdynamodb.TableEncryption_AWS_MANAGED,
 		RemovalPolicy:                    cmp.Or(options.RemovalPolicy, awscdk.RemovalPolicy_RETAIN),
 	})
-	resource := defaultChild[awsdynamodb.CfnTable](s.sessionTable)
+	resource := defaultChild[awsdynamodb.CfnTable](table)
 	// No Scan or Query: one tenant's request has no business listing sessions.
 	actions := []string{"dynamodb:GetItem", "dynamodb:PutItem", "dynamodb:UpdateItem", "dynamodb:DeleteItem"}
 	if role := function.Role(); role == nil {
-		warn(s, "imported-function", "the function's role is not known, so it was not given access to the session table; "+
+		warn(h.scope, apicheck.ImportedFunction, "the function's role is not known, so it was not given access to the session table; "+
 			"import the function with its Role, or allow it %q on SessionTable()", actions)
 	} else {
 		// A grant would go in the role's stack, which must not depend on this one.
-		awsiam.NewPolicy(s, jsii.String("SessionAccess"), &awsiam.PolicyProps{
-			PolicyName: awscdk.Names_UniqueResourceName(s, &awscdk.UniqueResourceNameOptions{MaxLength: jsii.Number(128)}),
+		awsiam.NewPolicy(h.scope, jsii.String("SessionAccess"), &awsiam.PolicyProps{
+			PolicyName: awscdk.Names_UniqueResourceName(h.scope, &awscdk.UniqueResourceNameOptions{MaxLength: jsii.Number(128)}),
 			Roles:      &[]awsiam.IRole{role},
 			Statements: &[]awsiam.PolicyStatement{awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
 				Actions: jsii.Strings(actions...), Resources: &[]*string{resource.AttrArn()},
 			})},
 		})
 	}
-	return map[string]*string{
+	return table, variables{
 		deployenv.SessionTable:      cmp.Or(options.TableName, resource.Ref()),
 		deployenv.SessionTTLMinutes: jsii.String(strconv.Itoa(int(cmp.Or(options.TTL, time.Hour).Minutes()))),
 	}

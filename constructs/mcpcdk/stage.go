@@ -13,6 +13,18 @@ import (
 
 var defaultThrottle = Throttle{Rate: 100, Burst: 200}
 
+// retentions are the periods that CloudWatch Logs offers.
+var retentions = []awslogs.RetentionDays{
+	awslogs.RetentionDays_ONE_DAY, awslogs.RetentionDays_THREE_DAYS, awslogs.RetentionDays_FIVE_DAYS,
+	awslogs.RetentionDays_ONE_WEEK, awslogs.RetentionDays_TWO_WEEKS, awslogs.RetentionDays_ONE_MONTH,
+	awslogs.RetentionDays_TWO_MONTHS, awslogs.RetentionDays_THREE_MONTHS, awslogs.RetentionDays_FOUR_MONTHS,
+	awslogs.RetentionDays_FIVE_MONTHS, awslogs.RetentionDays_SIX_MONTHS, awslogs.RetentionDays_ONE_YEAR,
+	awslogs.RetentionDays_THIRTEEN_MONTHS, awslogs.RetentionDays_EIGHTEEN_MONTHS, awslogs.RetentionDays_TWO_YEARS,
+	awslogs.RetentionDays_THREE_YEARS, awslogs.RetentionDays_FIVE_YEARS, awslogs.RetentionDays_SIX_YEARS,
+	awslogs.RetentionDays_SEVEN_YEARS, awslogs.RetentionDays_EIGHT_YEARS, awslogs.RetentionDays_NINE_YEARS,
+	awslogs.RetentionDays_TEN_YEARS, awslogs.RetentionDays_INFINITE,
+}
+
 // accessLogFormat has nothing that a caller writes. Queries and headers carry
 // codes and tokens, and a path could break out of its JSON string.
 const accessLogFormat = `{"requestId":"$context.requestId","time":"$context.requestTime","ip":"$context.identity.sourceIp",` +
@@ -22,9 +34,9 @@ const accessLogFormat = `{"requestId":"$context.requestId","time":"$context.requ
 
 // makeAPI uses the construct IDs of AppTheoryMcpServer, so that a team which
 // moves from it keeps its API, stage and domain.
-func (s *Server) makeAPI(props *ServerProps, domainName string) {
+func (s *Server) makeAPI(props *ServerProps, domainName string) *serverFacts {
 	apiProps := &awsapigatewayv2.HttpApiProps{
-		ApiName:            cmp.Or(props.APIName, jsii.String(fmt.Sprintf("%.128s", strings.ReplaceAll(s.path, "/", "-")))),
+		ApiName:            cmp.Or(props.APIName, jsii.String(fmt.Sprintf("%.128s", strings.ReplaceAll(s.host.path, "/", "-")))),
 		CreateDefaultStage: jsii.Bool(false),
 	}
 	if props.Domain != nil {
@@ -50,11 +62,13 @@ func (s *Server) makeAPI(props *ServerProps, domainName string) {
 	})
 
 	if props.Domain == nil {
-		s.baseURL = *s.api.ApiEndpoint()
-		return
+		return &serverFacts{baseURL: *s.api.ApiEndpoint()}
 	}
-	s.makeDomain(props.Domain, domainName)
-	s.baseURL = "https://" + domainName
+	s.domain = s.host.makeDomain(props.Domain, domainName)
+	awsapigatewayv2.NewApiMapping(s, jsii.String("ApiMapping"), &awsapigatewayv2.ApiMappingProps{
+		Api: s.api, DomainName: s.domain, Stage: s.stage,
+	})
+	return &serverFacts{baseURL: "https://" + domainName}
 }
 
 func (s *Server) throttleRoles(throttles map[mcproutes.Role]Throttle) {
@@ -67,11 +81,11 @@ func (s *Server) throttleRoles(throttles map[mcproutes.Role]Throttle) {
 		stage, _ = s.stage.Node().DefaultChild().(awsapigatewayv2.CfnStage)
 	}
 	if stage == nil {
-		s.refuse("RoleThrottles", "is set, but limits are settings of the stage, and the attached API's is imported or not known; give it as Stage, %s", fix)
+		s.host.refuse("RoleThrottles", "is set, but limits are settings of the stage, and the attached API's is imported or not known; give it as Stage, %s", fix)
 	}
-	if stagePath := pathOf(stage.Stack()); stagePath != pathOf(s.stack) {
-		s.refuse("RoleThrottles", "is set, but the stage is in the stack %s and would have to depend on routes in %s, "+
-			"which already depends on it; %s", stagePath, pathOf(s.stack), fix)
+	if stagePath := pathOf(stage.Stack()); stagePath != pathOf(s.host.stack) {
+		s.host.refuse("RoleThrottles", "is set, but the stage is in the stack %s and would have to depend on routes in %s, "+
+			"which already depends on it; %s", stagePath, pathOf(s.host.stack), fix)
 	}
 	for _, route := range s.family.table {
 		throttle, ok := throttles[route.Role]

@@ -1,6 +1,8 @@
 package mcpcdk
 
 import (
+	"strings"
+
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2integrations"
@@ -37,7 +39,8 @@ func (f *RouteFamily) newTarget(p *plan, id string, function awslambda.IFunction
 	if function == nil {
 		return t
 	}
-	arn := function.FunctionArn()
+	// Lambda refuses a permission on $LATEST, and runs it for the bare ARN.
+	arn := jsii.String(strings.TrimSuffix(*function.FunctionArn(), ":"+latestVersion))
 	resource := awsapigatewayv2.NewCfnIntegration(f, jsii.String(id+"Integration"), &awsapigatewayv2.CfnIntegrationProps{
 		ApiId: f.apiID, IntegrationType: jsii.String("AWS_PROXY"), IntegrationUri: arn, PayloadFormatVersion: jsii.String("2.0"),
 	})
@@ -85,7 +88,7 @@ func (t *target) bind(route mcproutes.Route, g *guard) awsapigatewayv2.CfnRoute 
 		Authorizer:          g.authorizer,
 		AuthorizationScopes: g.scopes,
 	}
-	unwanted := []*string{jsii.String("Resource")}
+	unwanted := []*string{jsii.String(resourceID)}
 	if t.integration == nil {
 		// Only the authorizer is to be bound, but an HttpRoute insists on an integration.
 		unwanted = append(unwanted, jsii.String("Unused"))

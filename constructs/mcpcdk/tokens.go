@@ -2,15 +2,10 @@ package mcpcdk
 
 import (
 	"net/url"
-	"regexp"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/constructs-go/constructs/v10"
 )
-
-// tokenMarker is how the CDK writes a deploy-time value inside a string.
-// Matching it here saves a round trip to Node for every string that we look at.
-var tokenMarker = regexp.MustCompile(`\$\{Token\[[^\]]+\]\}`)
 
 func hasToken(s string) bool { return tokenMarker.MatchString(s) }
 

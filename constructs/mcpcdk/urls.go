@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2"
 	"github.com/aws/jsii-runtime-go"
 	"github.com/mcpfamily/mcpfamily/internal/apimodel"
@@ -46,12 +48,6 @@ func publicURL(given *string, api awsapigatewayv2.IHttpApi, stage awsapigatewayv
 	return publicURL(endpoint, api, stage)
 }
 
-// apiEndpoint returns nil where the CDK throws, having no way to be asked first.
-func apiEndpoint(api awsapigatewayv2.IHttpApi) (endpoint *string) {
-	defer func() { _ = recover() }()
-	return api.ApiEndpoint()
-}
-
 // stageName prefers the resource's name, since the construct's can be a token
 // even for $default.
 func stageName(stage awsapigatewayv2.IHttpStage) string {
@@ -63,26 +59,33 @@ func stageName(stage awsapigatewayv2.IHttpStage) string {
 	return *stage.StageName()
 }
 
-// BaseURL returns the public address that every endpoint's URL starts with. It
-// panics for an attached API whose address cannot be known.
-func (s *Server) BaseURL() *string {
-	if s.baseURL == "" {
-		s.refuse("BaseURL", "%w", errURLUnknown)
-	}
-	return jsii.String(s.baseURL)
+// endpointURLs builds the URLs of a server's endpoints.
+type endpointURLs struct {
+	host
+	base string // empty when it cannot be known
+	// patterns has one route of each MCP pattern.
+	patterns mcproutes.Table
 }
 
-// URL returns the escaped URL of an endpoint of one of the contract's kinds.
-// Identifiers may be CDK tokens, whose values must need no escaping. It panics
-// if the endpoint is not valid or the family lacks its kind.
-func (s *Server) URL(endpoint mcproutes.EndpointPath) *string {
+func (h host) urls(base string, table mcproutes.Table) endpointURLs {
+	return endpointURLs{h, base, table.Select(mcproutes.Selector{Role: mcproutes.RoleMCP, Method: "POST"})}
+}
+
+func (u endpointURLs) baseURL() *string {
+	if u.base == "" {
+		u.refuse("BaseURL", "%w", errURLUnknown)
+	}
+	return jsii.String(u.base)
+}
+
+func (u endpointURLs) ofEndpoint(endpoint mcproutes.EndpointPath) *string {
 	err := endpoint.Validate()
 	var route mcproutes.Route
 	if err == nil {
-		route, err = s.family.table.Lookup(mcproutes.Selector{Kind: endpoint.Kind, Role: mcproutes.RoleMCP, Method: "POST"})
+		route, err = u.patterns.Lookup(mcproutes.Selector{Kind: endpoint.Kind})
 	}
 	if err != nil {
-		panic(fmt.Errorf("mcpcdk: %s: URL: %w", pathOf(s), err))
+		panic(fmt.Errorf("mcpcdk: %s: URL: %w", u.path, err))
 	}
 	identifiers := map[string]string{
 		mcproutes.ParamClientNamespace: endpoint.ClientNamespace,
@@ -90,15 +93,17 @@ func (s *Server) URL(endpoint mcproutes.EndpointPath) *string {
 		mcproutes.ParamAgentID:         endpoint.AgentID,
 	}
 	maps.DeleteFunc(identifiers, func(_, value string) bool { return value == "" })
-	return s.PatternURL(route.Pattern, identifiers)
+	return u.ofPattern(route.Pattern, identifiers)
 }
 
-// PatternURL is [Server.URL] for any of the family's patterns, such as
-// "/t/{tenant}/mcp", with a value for each of its variables.
-func (s *Server) PatternURL(pattern string, identifiers map[string]string) *string {
-	fail := func(err error) { panic(fmt.Errorf("mcpcdk: %s: PatternURL(%q): %w", pathOf(s), pattern, err)) }
-	if !slices.Contains(s.family.patterns(), pattern) {
-		fail(fmt.Errorf("the family has no such pattern; use one of %q", s.family.patterns()))
+func (u endpointURLs) ofPattern(pattern string, identifiers map[string]string) *string {
+	fail := func(err error) { panic(fmt.Errorf("mcpcdk: %s: PatternURL(%q): %w", u.path, pattern, err)) }
+	var known []string
+	for _, route := range u.patterns {
+		known = append(known, route.Pattern)
+	}
+	if !slices.Contains(known, pattern) {
+		fail(fmt.Errorf("the family has no such pattern; use one of %q", known))
 	}
 	unused := maps.Clone(identifiers)
 	path := routekey.MustParse("POST " + pattern).Fill(func(variable routekey.Segment) string {
@@ -111,12 +116,19 @@ func (s *Server) PatternURL(pattern string, identifiers map[string]string) *stri
 	if len(unused) > 0 {
 		fail(fmt.Errorf("the pattern has no variable for %q; remove that", slices.Sorted(maps.Keys(unused))))
 	}
-	return jsii.String(*s.BaseURL() + path)
+	return jsii.String(*u.baseURL() + path)
 }
 
-func (f *RouteFamily) patterns() (patterns []string) {
-	for _, route := range f.table.Select(mcproutes.Selector{Role: mcproutes.RoleMCP, Method: "POST"}) {
-		patterns = append(patterns, route.Pattern)
+// addOutputs gives the stack an output for each pattern, if the address is known.
+func (u endpointURLs) addOutputs() {
+	if u.base == "" {
+		return
 	}
-	return patterns
+	for _, route := range u.patterns {
+		id := constructID("Endpoint " + routekey.MustParse(route.Key()).PathShape())
+		awscdk.NewCfnOutput(u.scope, id, &awscdk.CfnOutputProps{
+			Value:       jsii.String(u.base + route.Pattern),
+			Description: jsii.String("MCP endpoint pattern (" + string(route.Kind) + ")"),
+		})
+	}
 }

@@ -3,90 +3,113 @@ package apicheck
 import (
 	"cmp"
 	"slices"
-	"sync"
 
 	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/routekey"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
-// Companions finds MCP routes whose OAuth routes are missing or guarded. The
-// constructs cannot make these mistakes; templates from elsewhere can.
-func Companions(api *apimodel.API) []Finding {
-	r := &report{subject: api.Name()}
-	var mcpRoutes []*apimodel.Route
-	rolesByPattern := map[string][]mcproutes.Role{}
+// A pattern is the routes that an API has for one MCP pattern.
+type pattern struct {
+	mcp        []*apimodel.Route // never empty
+	companions []*apimodel.Route
+	// owesOAuth is false for a family that declares no OAuth routes.
+	owesOAuth bool
+	// lacking are the OAuth routes that it owes and does not have.
+	lacking mcproutes.Table
+}
+
+func patternsOf(api *apimodel.API) (patterns []*pattern) {
+	byPath := map[string]*pattern{}
+	// A pattern's MCP routes are sorted before its others.
 	for _, route := range api.Routes {
-		switch {
-		case route.Role == "":
-			continue
-		case route.Role != mcproutes.RoleMCP && route.Authorizer != "":
-			r.addGuarded(route, route.Role, cmp.Or(route.Pattern, "/"))
-		case route.Role == mcproutes.RoleMCP && !slices.Contains(rolesByPattern[route.Pattern], mcproutes.RoleMCP):
-			mcpRoutes = append(mcpRoutes, route)
+		if route.Role == mcproutes.RoleMCP && byPath[route.Pattern] == nil {
+			byPath[route.Pattern] = &pattern{}
+			patterns = append(patterns, byPath[route.Pattern])
 		}
-		if roles := rolesByPattern[route.Pattern]; !slices.Contains(roles, route.Role) {
-			rolesByPattern[route.Pattern] = append(roles, route.Role)
-		}
-	}
-	tree := sync.OnceValue(api.Tree)
-	for _, mcp := range mcpRoutes {
-		for _, want := range lacking(mcp, rolesByPattern[mcp.Pattern]) {
-			r.checkStandIn(tree(), mcp, want)
+		switch p := byPath[route.Pattern]; {
+		case p == nil:
+		case route.Role == mcproutes.RoleMCP:
+			p.mcp = append(p.mcp, route)
+		default:
+			p.companions = append(p.companions, route)
 		}
 	}
-	return r.findings
+	for _, p := range patterns {
+		p.findLacking()
+	}
+	return patterns
 }
 
-// sampleTables show which roles a pattern has under each OAuth setting.
-var sampleTables = func() map[mcproutes.OAuthRoutes]mcproutes.Table {
-	tables := map[mcproutes.OAuthRoutes]mcproutes.Table{}
-	for _, oauth := range []mcproutes.OAuthRoutes{mcproutes.OAuthFull, mcproutes.OAuthProtectedResource} {
-		tables[oauth], _ = mcproutes.Family{Patterns: []string{"/mcp"}, OAuth: oauth}.Table()
+func (p *pattern) findLacking() {
+	var has []mcproutes.Role
+	for _, route := range p.companions {
+		has = append(has, route.Role)
 	}
-	return tables
-}()
-
-// lacking returns the OAuth routes that an MCP route needs and does not have.
-func lacking(mcp *apimodel.Route, has []mcproutes.Role) mcproutes.Table {
-	// Without a declared family, the routes that exist show what was meant.
-	oauth := mcproutes.OAuthProtectedResource
-	if mcp.Family != nil {
-		oauth = mcp.Family.OAuth
-	} else if slices.Contains(has, mcproutes.RoleAuthorize) || slices.Contains(has, mcproutes.RoleToken) {
-		oauth = mcproutes.OAuthFull
+	owed := apimodel.OwedRoles(p.mcp[0], has)
+	p.owesOAuth = len(owed) > 0
+	isLacking := func(role mcproutes.Role) bool { return slices.Contains(owed, role) && !slices.Contains(has, role) }
+	if slices.ContainsFunc(owed, isLacking) {
+		p.lacking = slices.DeleteFunc(apimodel.Companions(p.mcp[0]), func(r mcproutes.Route) bool { return !isLacking(r.Role) })
 	}
-	isLacking := func(want mcproutes.Route) bool {
-		// The suffix form is in no MCP revision, so only a declared family owes it.
-		return !slices.Contains(has, want.Role) && (want.Role != mcproutes.RoleSuffixDiscovery || mcp.Family != nil)
-	}
-	if !slices.ContainsFunc(sampleTables[oauth], isLacking) {
-		return nil
-	}
-	table, _ := mcproutes.Family{Patterns: []string{mcp.Pattern}, OAuth: oauth}.Table() // Classify gives only valid patterns
-	return slices.DeleteFunc(table, func(want mcproutes.Route) bool { return !isLacking(want) })
 }
 
-// checkStandIn accepts a public route of another shape, a catch-all say, in the
-// place of one that is lacking.
-func (r *report) checkStandIn(tree *routekey.Tree[*apimodel.Route], mcp *apimodel.Route, want mcproutes.Route) {
-	got, served := tree.Find(want.Method, routekey.MustParse(want.Key()).SamplePath())
-	if !served && want.Role == mcproutes.RoleProtectedResource && mcp.Family == nil && mcp.Parsed.SamplePath() == mcp.Pattern {
+// standIn returns the route of another shape, a catch-all say, that takes the
+// requests of one that is lacking. It returns nil if none does.
+func (p *apiPass) standIn(mcp *apimodel.Route, want mcproutes.Route) *apimodel.Route {
+	route, found := p.tree.Find(want.Method, routekey.MustParse(want.Key()).SamplePath())
+	isOneEndpoint := mcp.Parsed.SamplePath() == mcp.Pattern
+	if !found && want.Role == mcproutes.RoleProtectedResource && mcp.Family == nil && isOneEndpoint {
 		// Clients fall back to the root document, which can describe one endpoint.
-		got, served = tree.Find(want.Method, mcproutes.ProtectedResourcePrefix)
+		route, _ = p.tree.Find(want.Method, mcproutes.ProtectedResourcePrefix)
 	}
-	severity := Warning
-	if mcp.Family != nil {
-		severity = Error
+	return route
+}
+
+// certainty returns the severity of a fault in the role of an MCP route's pattern.
+// Without a declared family, that there is such a pattern is a guess.
+func (p *apiPass) certainty(route *apimodel.Route, ifGuessed Severity) Severity {
+	if route.Family == nil {
+		return p.noteAtSynth(ifGuessed)
 	}
-	if !served {
-		r.add(severity, MissingCompanion, "%s has no %s route, so clients cannot log in; add %q", describe(mcp), want.Role, want.Key())
-	} else if got.Authorizer != "" {
-		r.addGuarded(got, want.Role, mcp.Pattern)
+	return p.rule.Severity
+}
+
+func findMissingCompanions(p *apiPass) {
+	for _, pattern := range p.patterns {
+		mcp := pattern.mcp[0]
+		for _, want := range pattern.lacking {
+			if p.standIn(mcp, want) != nil {
+				continue
+			}
+			severity := p.certainty(mcp, Warning)
+			if want.Role == mcproutes.RoleSuffixDiscovery {
+				severity = p.noteAtSynth(severity)
+			}
+			p.reportAs(severity, "%s has no %s route, so clients cannot log in; add %q", describe(mcp), want.Role, want.Key())
+		}
 	}
 }
 
-func (r *report) addGuarded(route *apimodel.Route, role mcproutes.Role, pattern string) {
-	r.add(Error, GuardedCompanion, "%s serves the %s request of %s but has an authorizer (%s), and clients send that request "+
-		"without a token; set its AuthorizationType to NONE and remove its scopes", describe(route), role, pattern, route.Guard())
+func findGuardedCompanions(p *apiPass) {
+	const fault = "%s serves the %s request of %s but has an authorizer (%.200s), and clients send that request without a token; "
+	for _, route := range p.api.Routes {
+		if route.Role == "" || !route.IsGuarded() {
+			continue
+		}
+		if policy, _ := route.Role.Policy(); policy.Public {
+			p.reportAs(p.certainty(route, Error), fault+"set its AuthorizationType to NONE and remove its scopes",
+				describe(route), route.Role, cmp.Or(route.Pattern, "/"), route.Guard())
+		}
+	}
+	for _, pattern := range p.patterns {
+		mcp := pattern.mcp[0]
+		for _, want := range pattern.lacking {
+			// Making a catch-all public would open much more than this request.
+			if route := p.standIn(mcp, want); route != nil && route.IsGuarded() {
+				p.reportAs(p.certainty(mcp, Error), fault+"add a public %q",
+					describe(route), want.Role, mcp.Pattern, route.Authorizer, want.Key())
+			}
+		}
+	}
 }

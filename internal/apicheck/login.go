@@ -1,35 +1,64 @@
 package apicheck
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/mcpfamily/mcpfamily/internal/apimodel"
-	"github.com/mcpfamily/mcpfamily/internal/routekey"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
-// checkLogin finds settings of the API that get in the way of OAuth discovery.
-func (r *report) checkLogin(api *apimodel.API, tree *routekey.Tree[*apimodel.Route]) {
-	if !slices.ContainsFunc(api.Routes, func(route *apimodel.Route) bool { return route.Role == mcproutes.RoleProtectedResource }) {
+// The rules here find settings that get in the way of a login.
+
+// reportIfLoginsMatter reports such a setting. While an API only lacks its OAuth
+// routes it is a note, so that adding them brings no surprise.
+func (p *apiPass) reportIfLoginsMatter(format string, args ...any) {
+	isMetadata := func(route *apimodel.Route) bool { return route.Role == mcproutes.RoleProtectedResource }
+	if slices.ContainsFunc(p.api.Routes, isMetadata) {
+		p.report(format, args...)
+	} else if slices.ContainsFunc(p.patterns, func(pattern *pattern) bool { return pattern.owesOAuth }) {
+		p.reportAs(Note, format, args...)
+	}
+}
+
+func findGuardedFallback(p *apiPass) {
+	// Clients try this path among others, and no family has it.
+	const probe = mcproutes.OpenIDConfigurationPath
+	route, found := p.tree.Find("GET", probe)
+	if !found || !route.IsGuarded() {
 		return
 	}
-	// Clients try this path among others, and no family has it.
-	const probe = "/.well-known/openid-configuration"
-	if route, ok := tree.Find("GET", probe); ok && route.Authorizer != "" {
-		r.add(Warning, GuardedFallback, "%s has an authorizer and takes the discovery probes that miss, such as GET %s. "+
-			"They will get 401, not 404, and clients may give up; make that route public, or add a public "+
-			`"GET /.well-known/{proxy+}" that answers 404`, describe(route), probe)
+	fix := "change its path" // a full match would beat the catch-all
+	if route.Parsed.IsDefault() || route.Parsed.IsGreedy() {
+		fix = fmt.Sprintf("add a public %q that answers 404", wellKnownCatchAll)
 	}
-	if prefix := api.Mounts()[0].Prefix; prefix != "" {
-		r.add(Warning, WellKnownUnreachable, "the API is served under %q, but clients look for /.well-known/… at the root of the host "+
-			"and will not find it. Use the $default stage, or map a custom domain to the stage with no base path", prefix)
+	p.reportIfLoginsMatter("%s has an authorizer and takes the discovery probes that miss, such as GET %s. "+
+		"They will get 401, not 404, and clients may give up; make that route public, or %s", describe(route), probe, fix)
+}
+
+func findUnreachableWellKnown(p *apiPass) {
+	fix := "Use the $default stage, or map a custom domain to the stage with no base path"
+	if len(p.api.BaseURLs) > 0 {
+		fix += " and give the server that domain as its BaseURL"
 	}
-	if cors := api.CORS; cors != nil && !exposes(cors, "WWW-Authenticate") {
-		r.add(Warning, CORSHidesChallenge, "the API has its own CORS settings, so API Gateway discards the function's CORS headers, "+
-			"and ExposeHeaders %q leaves out WWW-Authenticate: a web page cannot read the OAuth challenge. "+
-			"Add WWW-Authenticate and Mcp-Session-Id to ExposeHeaders, or remove the API's CORS settings", cors.ExposeHeaders)
+	for _, prefix := range p.api.ClientPrefixes() {
+		if prefix != "" {
+			p.reportIfLoginsMatter("the API is served under %q, but clients look for %s/… at the root of the host "+
+				"and will not find it. %s", prefix, apimodel.WellKnownRoot, fix)
+			return
+		}
 	}
+}
+
+func findHiddenChallenge(p *apiPass) {
+	cors := p.api.CORS
+	if cors == nil || cors.ExposeUnresolved || exposes(cors, "WWW-Authenticate") {
+		return
+	}
+	p.reportIfLoginsMatter("the API has its own CORS settings, so API Gateway discards the function's CORS headers, "+
+		"and ExposeHeaders %q leaves out WWW-Authenticate: a web page cannot read the OAuth challenge. "+
+		"Add WWW-Authenticate and Mcp-Session-Id to ExposeHeaders, or remove the API's CORS settings", cors.ExposeHeaders)
 }
 
 func exposes(cors *apimodel.CORS, header string) bool {
@@ -37,4 +66,51 @@ func exposes(cors *apimodel.CORS, header string) bool {
 		// Browsers read * as a name, not a wildcard, in requests with credentials.
 		return strings.EqualFold(exposed, header) || (exposed == "*" && !cors.AllowCredentials)
 	})
+}
+
+// reportMCPRoutes makes one finding of all the MCP routes with OAuth that have a fault.
+func (p *apiPass) reportMCPRoutes(hasFault func(*pattern, *apimodel.Route) bool, fault func(*apimodel.Route) string) {
+	var faulty []*apimodel.Route
+	for _, pattern := range p.patterns {
+		for _, route := range pattern.mcp {
+			if pattern.owesOAuth && hasFault(pattern, route) {
+				faulty = append(faulty, route)
+			}
+		}
+	}
+	if len(faulty) > 0 {
+		p.report("%s%s %s", describe(faulty[0]), andMore(len(faulty)-1), fault(faulty[0]))
+	}
+}
+
+func findGatewayAuthorizers(p *apiPass) {
+	isGuarded := func(_ *pattern, route *apimodel.Route) bool { return route.IsGuarded() }
+	p.reportMCPRoutes(isGuarded, func(route *apimodel.Route) string {
+		return fmt.Sprintf("has a gateway authorizer (%s). Its refusals carry no OAuth challenge, so only clients that try "+
+			"the well-known path by themselves can log in; to send one, remove the authorizer and check tokens in the function",
+			route.Guard())
+	})
+}
+
+func findUnguardedTargets(p *apiPass) {
+	goesElsewhere := func(pattern *pattern, route *apimodel.Route) bool {
+		runsFacade := route.Lambda != nil && route.Lambda.IsToldFamily
+		if !route.IsPublic() || runsFacade || len(pattern.companions) == 0 {
+			return false
+		}
+		// A lone template shows a family only on the routes of the function that is told it.
+		oauth := pattern.companions[0]
+		return oauth.Family != nil && oauth.Target != route.Target && route.Target != apimodel.NoTarget
+	}
+	p.reportMCPRoutes(goesElsewhere, func(route *apimodel.Route) string {
+		return fmt.Sprintf("has no authorizer, and goes to another target (%s) than its OAuth routes. Nothing of mcpfamily's "+
+			"is known to check tokens there; that target must check each token's audience itself, as mcpfacade does", route.Target)
+	})
+}
+
+func andMore(count int) string {
+	if count == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" (and %d more)", count)
 }

@@ -1,128 +1,97 @@
 package apicheck
 
 import (
-	"fmt"
+	"cmp"
+	"slices"
 
 	"github.com/mcpfamily/mcpfamily/internal/apimodel"
-	"github.com/mcpfamily/mcpfamily/internal/routekey"
 )
 
 // DefaultRouteQuota is API Gateway's limit on an API's routes, until AWS raises it.
 const DefaultRouteQuota = 300
 
-const (
-	maxScopes = 10
-	// maxOverlaps bounds the work: n routes can overlap in n²/4 ways.
-	maxOverlaps = 100_000
-)
+const maxScopes = 10
 
-// Check returns the faults of a classified API.
-func Check(api *apimodel.API, routeQuota int) []Finding {
-	r := &report{subject: api.Name()}
-	tree := r.checkKeys(api)
-	r.checkLimits(api, routeQuota)
-	r.checkOverlaps(api, tree)
-	r.checkLogin(api, tree)
-	if api.Imported {
-		r.add(Note, Unchecked, "the API is imported, so only the routes defined here were checked. Not checked: "+
-			"duplicates, overlaps and the route quota against its other routes; its stages, base path and CORS; "+
-			"its $default route. Its default authorizer is not visible and does not apply to these routes")
-	}
-	return r.findings
-}
-
-func (r *report) checkKeys(api *apimodel.API) *routekey.Tree[*apimodel.Route] {
-	tree := &routekey.Tree[*apimodel.Route]{}
-	for _, route := range api.Routes {
-		if route.Unresolved != "" {
-			r.add(Note, Unchecked, "%s was not fully checked: %s", describe(route), route.Unresolved)
-		}
-		if route.KeyError != nil {
-			r.add(Error, InvalidKey, "%s: %v", describe(route), route.KeyError)
-		}
+func findDuplicates(p *apiPass) {
+	for _, route := range p.api.Routes {
 		if !route.Routable() {
 			continue
 		}
-		switch first, duplicate := tree.Add(route.Parsed, route); {
-		case !duplicate:
-		case first.Condition != "" && route.Condition != "" && first.Condition != route.Condition:
-			r.add(Note, Unchecked, "%s and %s have the same shape; deployment fails if the conditions %q and %q are ever both true",
-				describe(first), describe(route), first.Condition, route.Condition)
+		// The tree has every shape already, so this only looks one up.
+		first, _ := p.tree.Add(route.Parsed, route)
+		bothConditional := len(first.Conditions) > 0 && len(route.Conditions) > 0
+		switch {
+		case first == route || first.Excludes(route):
+		case bothConditional && !slices.Equal(first.Conditions, route.Conditions):
+			p.reportUnchecked("%s and %s have the same shape; deployment fails if the conditions %.200q and %.200q are ever both true",
+				describe(first), describe(route), first.Conditions, route.Conditions)
 		default:
-			r.add(Error, Duplicate, "%s and %s have the same shape, so deployment would fail with 409 Conflict; remove one of them",
+			p.report("%s and %s have the same shape, so deployment would fail with 409 Conflict; remove one of them",
 				describe(first), describe(route))
 		}
 	}
-	return tree
 }
 
-func (r *report) checkLimits(api *apimodel.API, routeQuota int) {
-	count := 0
-	for _, route := range api.Routes {
-		if route.Condition == "" {
-			count++
+func findInvalidKeys(p *apiPass) {
+	for _, route := range p.api.Routes {
+		if route.KeyError != nil {
+			p.report("%s: %v", describe(route), route.KeyError)
 		}
+	}
+}
+
+func findUnknownReferences(p *apiPass) {
+	for _, route := range p.api.Routes {
+		for _, name := range route.Missing {
+			p.report("%s refers to %q, but its template has no resource or parameter of that name, so deployment would fail; "+
+				"correct the name, or define it", describe(route), name)
+		}
+	}
+}
+
+func findTooManyScopes(p *apiPass) {
+	for _, route := range p.api.Routes {
 		if len(route.Scopes) > maxScopes {
-			r.add(Error, TooManyScopes, "%s has %d scopes, and API Gateway allows %d; check the rest in the function",
+			p.report("%s has %d scopes, and API Gateway allows %d; check the rest in the function",
 				describe(route), len(route.Scopes), maxScopes)
 		}
 	}
-	if count > routeQuota {
-		r.add(Error, TooManyRoutes, "the API has %d routes, and the quota is %d; remove routes or split the API, "+
-			"or have AWS raise the quota and then state it in RouteQuota (--route-quota on the command line)", count, routeQuota)
+}
+
+func findTooManyRoutes(p *apiPass) {
+	stated := 0
+	for _, owner := range p.api.Owners {
+		stated = max(stated, owner.RouteQuota)
+	}
+	certain := slices.DeleteFunc(slices.Clone(p.api.Routes), func(route *apimodel.Route) bool {
+		return route.Placeholder || len(route.Conditions) > 0
+	})
+	if quota := cmp.Or(p.RouteQuota, stated, DefaultRouteQuota); len(certain) > quota {
+		p.report("the API has %d routes, and the quota is %d; remove routes or split the API, or have AWS raise the quota "+
+			"and then state it in RouteQuota (--route-quota on the command line)", len(certain), quota)
 	}
 }
 
-// checkOverlaps gives one warning for each route that intrudes on others, so a
-// catch-all beside a family is one line and not thirty-two. Between two routes
-// outside any family, a special case such as /users/me beside /users/{id} is
-// ordinary, and only a pair with no documented winner is reported.
-func (r *report) checkOverlaps(api *apimodel.API, tree *routekey.Tree[*apimodel.Route]) {
-	type overlaps struct {
-		example *apimodel.Route
-		count   int
+func findUnresolved(p *apiPass) {
+	for _, route := range p.api.Routes {
+		if route.Unresolved != "" && len(route.Missing) == 0 {
+			p.report("%s was not fully checked: %s", describe(route), route.Unresolved)
+		}
 	}
-	byIntruder := map[*apimodel.Route]overlaps{}
-	seen := 0
-	for intruder, other := range tree.Overlaps() {
-		if seen++; seen > maxOverlaps {
-			r.add(Note, Unchecked, "the search for overlaps stopped after %d of them", maxOverlaps)
-			break
-		}
-		if intruder.Role == "" && other.Role == "" && !routekey.Crosses(intruder.Parsed, other.Parsed) {
-			continue
-		}
-		if intruder.Role != "" && other.Role == "" {
-			intruder, other = other, intruder
-		}
-		found := byIntruder[intruder]
-		if found.count++; found.example == nil {
-			found.example = other
-		}
-		byIntruder[intruder] = found
+	for _, setting := range p.api.Unresolved {
+		p.report("the API was not fully checked: %s", setting)
 	}
-	for _, route := range api.Routes {
-		found, ok := byIntruder[route]
-		if !ok {
-			continue
-		}
-		more := ""
-		if found.count > 1 {
-			more = fmt.Sprintf(" (and %d more)", found.count-1)
-		}
-		method, path := routekey.CommonRequest(route.Parsed, found.example.Parsed)
-		r.add(Warning, Overlap, "%s overlaps %s%s: both match %s %s, and %s; change a literal segment if that is not meant",
-			describe(route), describe(found.example), more, method, path, outcome(route, found.example))
+	if p.api.Imported && p.api.Missing == "" {
+		p.report("the API is imported, so only the routes defined here were checked. Not checked: " +
+			"duplicates, overlaps and the route quota against its other routes; its stages, base path and CORS; " +
+			"its $default route. Its default authorizer is not visible and does not apply to these routes")
 	}
 }
 
-func outcome(a, b *apimodel.Route) string {
-	if routekey.Crosses(a.Parsed, b.Parsed) {
-		return "AWS does not document which one gets it"
+func findUnread(p *pass) {
+	for _, stack := range p.app.Stacks {
+		if stack.Unread != "" {
+			p.add(p.finding(stack.Name, "%s", stack.Unread), nil)
+		}
 	}
-	order, rule := routekey.Compare(a.Parsed, b.Parsed)
-	if order > 0 {
-		a = b
-	}
-	return fmt.Sprintf("%q gets it because %s", a.Key, rule)
 }

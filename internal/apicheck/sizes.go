@@ -1,6 +1,9 @@
 package apicheck
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 const (
 	maxPolicyBytes   = 20_480
@@ -27,25 +30,26 @@ func PolicyBytes(sourceARNs []string) int {
 	return size
 }
 
-// Policy warns when a function's permissions are unlikely to fit its policy.
-func Policy(function string, sourceARNs []string) []Finding {
-	r := report{subject: function}
-	if size := PolicyBytes(sourceARNs); size > maxPolicyBytes {
-		r.add(Warning, PolicySize, "the function's %d invoke permissions make a policy of about %d bytes, and Lambda allows %d; "+
-			"grant one permission for the whole API, as a family's Handler prop and ScopePermissionToRoute: false do",
-			len(sourceARNs), size, maxPolicyBytes)
+func findFullPolicies(p *pass) {
+	for _, policy := range p.app.Policies {
+		if size := PolicyBytes(policy.SourceARNs); size > maxPolicyBytes {
+			p.add(p.finding(policy.Function, "the function's %d invoke permissions make a policy of about %d bytes, and Lambda "+
+				"allows %d; grant one permission for the whole API, as a family's Handler prop and ScopePermissionToRoute: false do",
+				len(policy.SourceARNs), size, maxPolicyBytes), policy.Acknowledged)
+		}
 	}
-	return r.findings
 }
 
-// Stack reports a template that CloudFormation would refuse for its size.
-func Stack(name string, resources, bytes int) []Finding {
-	r := report{subject: name}
-	if resources > maxResources {
-		r.add(Error, StackSize, "the stack has %d resources, and CloudFormation allows %d; split it", resources, maxResources)
+func findLargeStacks(p *pass) {
+	for _, stack := range p.app.Stacks {
+		name := cmp.Or(stack.Name, "template")
+		if stack.Resources > maxResources {
+			p.add(p.finding(name, "the stack has %d resources, and CloudFormation allows %d; split it",
+				stack.Resources, maxResources), nil)
+		}
+		if stack.Bytes > maxTemplateBytes {
+			p.add(p.finding(name, "the template has %d bytes, and CloudFormation allows %d; split it or drop its indentation",
+				stack.Bytes, maxTemplateBytes), nil)
+		}
 	}
-	if bytes > maxTemplateBytes {
-		r.add(Error, StackSize, "the template has %d bytes, and CloudFormation allows %d; split it or drop its indentation", bytes, maxTemplateBytes)
-	}
-	return r.findings
 }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/mcpfamily/mcpfamily/internal/routekey"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
@@ -14,9 +13,6 @@ import (
 // Classify parses each route's key, gives the MCP and OAuth routes their kind
 // and role, and sorts the routes: MCP patterns in contract order, each with its
 // routes in table order, then everything else by path.
-//
-// A path is an MCP pattern if a family declares it, if it takes POST and has
-// protected-resource metadata, or if it ends in /mcp and has either.
 func (a *API) Classify() {
 	shapes := make(map[*Route]string, len(a.Routes))
 	for _, route := range a.Routes {
@@ -27,11 +23,14 @@ func (a *API) Classify() {
 			shapes[route] = route.Parsed.PathShape()
 		}
 	}
-	known := familyRoutes(a.mcpPatterns(shapes))
+	patterns := guessPatterns(a.Routes, shapes)
+	maps.Copy(patterns, declaredPatterns(a.Routes, shapes))
+	known := possibleRoutes(inContractOrder(patterns))
+
 	rank := make(map[*Route]int, len(a.Routes))
 	for _, route := range a.Routes {
 		rank[route] = math.MaxInt
-		if match, ok := known[methodAndShape{route.Parsed.Method, shapes[route]}]; ok {
+		if match := known.find(route.Parsed.Method, shapes[route]); match != nil {
 			route.Kind, route.Role, route.Pattern = match.Kind, match.Role, match.Pattern
 			rank[route] = match.rank
 		}
@@ -44,72 +43,88 @@ func (a *API) Classify() {
 	})
 }
 
-func (a *API) mcpPatterns(shapes map[*Route]string) []string {
-	takesPost := map[string]string{}
-	byShape := map[string]string{}
-	for _, route := range a.Routes {
-		if method := route.Parsed.Method; method == "POST" || method == routekey.Any {
-			takesPost[shapes[route]] = route.Parsed.Path
-			if looksLikeMCP(route.Parsed.Path) {
-				byShape[shapes[route]] = route.Parsed.Path
-			}
-		}
-		if route.Family != nil && slices.Contains(route.Family.Patterns, route.Parsed.Path) {
-			byShape[shapes[route]] = route.Parsed.Path
-		}
-	}
-	for _, route := range a.Routes {
-		if !strings.HasPrefix(route.Parsed.Path, mcproutes.ProtectedResourcePrefix+"/") {
+// declaredPatterns returns the MCP patterns of the routes' families, by shape. It
+// takes a family away from the routes that it does not have, since a function
+// that is told a family may serve other routes too.
+func declaredPatterns(routes []*Route, shapes map[*Route]string) map[string]string {
+	patterns := map[string]string{}
+	declared := map[*mcproutes.Family]*routeIndex{}
+	for _, route := range routes {
+		if route.Family == nil {
 			continue
 		}
-		shape, _ := mcproutes.ResourcePathFromProtectedResourcePath(shapes[route])
-		resource, _ := mcproutes.ResourcePathFromProtectedResourcePath(route.Parsed.Path)
-		if path, ok := takesPost[shape]; ok {
-			byShape[shape] = path
-		} else if looksLikeMCP(resource) {
-			byShape[shape] = resource
+		if declared[route.Family] == nil {
+			table, _ := route.Family.Table() // it was read from its text form, which only a valid family has
+			declared[route.Family] = newRouteIndex().add(table)
 		}
-	}
-	patterns := slices.Sorted(maps.Values(byShape))
-	for _, template := range slices.Backward(mcproutes.SupportedEndpointTemplates()) {
-		if i := slices.Index(patterns, template.MCPPattern); i >= 0 {
-			patterns = slices.Insert(slices.Delete(patterns, i, i+1), 0, template.MCPPattern)
+		switch match := declared[route.Family].find(route.Parsed.Method, shapes[route]); {
+		case match == nil:
+			route.Family = nil
+		case match.Role == mcproutes.RoleMCP:
+			patterns[shapes[route]] = route.Parsed.Path
 		}
 	}
 	return patterns
 }
 
-func looksLikeMCP(path string) bool {
-	return strings.HasSuffix(path, "/mcp") && !strings.HasPrefix(path, "/.well-known/")
+// inContractOrder lists the contract's patterns first, then the others by path.
+func inContractOrder(byShape map[string]string) (ordered []string) {
+	others := slices.Sorted(maps.Values(byShape))
+	for _, template := range mcproutes.SupportedEndpointTemplates() {
+		if i, found := slices.BinarySearch(others, template.MCPPattern); found {
+			ordered = append(ordered, template.MCPPattern)
+			others = slices.Delete(others, i, i+1)
+		}
+	}
+	return append(ordered, others...)
 }
 
-type methodAndShape struct{ method, shape string }
+// possibleRoutes indexes every route that the patterns could have, and then those
+// that belong to no pattern.
+func possibleRoutes(patterns []string) *routeIndex {
+	index := newRouteIndex()
+	for _, pattern := range patterns {
+		// A path that cannot be a family's pattern, a greedy one say, has no table and so no role.
+		table, _ := mcproutes.Family{Patterns: []string{pattern}, Preflight: true}.Table()
+		index.add(table)
+	}
+	withRoot, _ := mcproutes.Family{RootDiscovery: true, Preflight: true}.Table()
+	return index.add(slices.DeleteFunc(withRoot, func(r mcproutes.Route) bool { return r.Pattern != "" }))
+}
+
+// A routeIndex has the routes of some tables by their paths' shapes, in the order added.
+type routeIndex struct {
+	byShape map[string][]rankedRoute
+	count   int
+}
+
+func newRouteIndex() *routeIndex { return &routeIndex{byShape: map[string][]rankedRoute{}} }
 
 type rankedRoute struct {
-	mcproutes.Route
+	*mcproutes.Route
 	rank int
 }
 
-// familyRoutes indexes every route that the patterns could have.
-func familyRoutes(patterns []string) map[methodAndShape]*rankedRoute {
-	var table mcproutes.Table
-	for _, pattern := range patterns {
-		// A path that cannot be a family's pattern, a greedy one say, has no role.
-		routes, _ := mcproutes.Family{Patterns: []string{pattern}, Preflight: true}.Table()
-		table = append(table, routes...)
-	}
-	withRoot, _ := mcproutes.Family{RootDiscovery: true, Preflight: true}.Table()
-	table = append(table, withRoot.Select(mcproutes.Selector{Path: mcproutes.AuthorizationServerPrefix})...)
-
-	known := make(map[methodAndShape]*rankedRoute, 2*len(table))
-	shapes := make(map[string]string, len(table)/2)
-	for rank, route := range slices.Backward(table) {
-		if shapes[route.Path] == "" {
-			shapes[route.Path] = routekey.MustParse(route.Key()).PathShape()
+func (index *routeIndex) add(table mcproutes.Table) *routeIndex {
+	var path, shape string
+	for i := range table {
+		if table[i].Path != path {
+			path, shape = table[i].Path, shapeOfPath(table[i].Path)
 		}
-		shape := shapes[route.Path]
-		ranked := &rankedRoute{route, rank}
-		known[methodAndShape{route.Method, shape}], known[methodAndShape{routekey.Any, shape}] = ranked, ranked
+		index.byShape[shape] = append(index.byShape[shape], rankedRoute{&table[i], index.count})
+		index.count++
 	}
-	return known
+	return index
 }
+
+// find takes ANY as the first method that the path has.
+func (index *routeIndex) find(method, shape string) *rankedRoute {
+	for i, candidate := range index.byShape[shape] {
+		if method == candidate.Method || method == routekey.Any {
+			return &index.byShape[shape][i]
+		}
+	}
+	return nil
+}
+
+func shapeOfPath(path string) string { return routekey.MustParse("GET " + path).PathShape() }

@@ -33,6 +33,20 @@ func (a *API) Mounts() (mounts []Mount) {
 	return shortestFirst(mounts)
 }
 
+// ClientPrefixes returns the paths that clients put before an MCP endpoint's own.
+// An address that a server gives them decides, whatever stands behind it.
+func (a *API) ClientPrefixes() (prefixes []string) {
+	for _, base := range a.BaseURLs {
+		if base.PathKnown && !slices.Contains(prefixes, base.Path) {
+			prefixes = append(prefixes, base.Path)
+		}
+	}
+	if len(prefixes) == 0 {
+		return []string{a.Mounts()[0].Prefix}
+	}
+	return prefixes
+}
+
 func shortestFirst(mounts []Mount) []Mount {
 	slices.SortStableFunc(mounts, func(x, y Mount) int { return len(x.Prefix) - len(y.Prefix) })
 	return mounts

@@ -2,267 +2,178 @@ package cfn
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/mcpfamily/mcpfamily/internal/apimodel"
-	"github.com/mcpfamily/mcpfamily/internal/routekey"
 )
 
-const (
-	apiType         = "AWS::ApiGatewayV2::Api"
-	routeType       = "AWS::ApiGatewayV2::Route"
-	stageType       = "AWS::ApiGatewayV2::Stage"
-	mappingType     = "AWS::ApiGatewayV2::ApiMapping"
-	domainType      = "AWS::ApiGatewayV2::DomainName"
-	integrationType = "AWS::ApiGatewayV2::Integration"
-	authorizerType  = "AWS::ApiGatewayV2::Authorizer"
-	functionType    = "AWS::Lambda::Function"
-	aliasType       = "AWS::Lambda::Alias"
-	versionType     = "AWS::Lambda::Version"
-	permissionType  = "AWS::Lambda::Permission"
-	nestedStackType = "AWS::CloudFormation::Stack"
-	samAPIType      = "AWS::Serverless::HttpApi"
-	samFunctionType = "AWS::Serverless::Function"
-)
-
-// A reader collects the APIs of one assembly.
+// A reader collects the model of the stacks that were loaded.
 type reader struct {
 	*evaluator
-	apis      []*apimodel.API
-	apisByKey map[any]*apimodel.API
-	targets   map[targetKey]target
-	functions map[*resource]*apimodel.Function
+	app  *apimodel.App
+	apis map[apiKey]*apimodel.API
+
+	targets     map[targetKey]target
+	functions   map[*resource]*function
+	authorizers map[*resource]settings
+	// managed has the route that quick create gives an API.
+	managed map[*apimodel.API][]*apimodel.Route
+	// sourceARNs has each function's invoke permissions.
+	sourceARNs map[scoped][]string
 }
 
-// APIs returns the assembly's HTTP APIs, classified and sorted by name.
-// WebSocket APIs are left out.
-func (a *Assembly) APIs() []*apimodel.API {
+// An apiKey is a defined API's stack and logical ID, or an imported one's scope and name.
+type apiKey struct {
+	stack *stack
+	scoped
+}
+
+func (l *loader) read() (*apimodel.App, error) {
+	l.connect(l.stacks)
 	rd := &reader{
-		evaluator: newEvaluator(a.Stacks),
-		apisByKey: map[any]*apimodel.API{},
-		targets:   map[targetKey]target{},
-		functions: map[*resource]*apimodel.Function{},
+		evaluator:   l.evaluator,
+		app:         &apimodel.App{SynthWarnings: l.warnings},
+		apis:        map[apiKey]*apimodel.API{},
+		targets:     map[targetKey]target{},
+		functions:   map[*resource]*function{},
+		authorizers: map[*resource]settings{},
+		managed:     map[*apimodel.API][]*apimodel.Route{},
+		sourceARNs:  map[scoped][]string{},
 	}
-	// Routes come last, because a route's target is read in the light of its
-	// API's domains.
-	for _, read := range []func(*resource){rd.readSettings, rd.readRoutes} {
-		for _, stack := range a.Stacks {
-			for _, r := range stack.resources {
-				read(r)
+	// A route's target is read in the light of its API's domains, and an override
+	// edits a route, so the order matters.
+	for _, read := range []func(*resource){rd.readSettings, rd.readRoutes, rd.readOverrides} {
+		for _, s := range l.stacks {
+			for _, r := range s.resources {
+				rd.eachVariant(r, read)
 			}
 		}
 	}
-	for _, stack := range a.Stacks {
-		rd.readMacros(stack)
+	for _, s := range l.stacks {
+		rd.readMacros(s)
+		rd.readDeclarations(s)
+		rd.app.Stacks = append(rd.app.Stacks, s.Stack)
 	}
-	// A stage or mapping alone does not show that an imported API is an HTTP API.
-	apis := slices.DeleteFunc(rd.apis, func(api *apimodel.API) bool { return api.Imported && len(api.Routes) == 0 })
-	for _, api := range apis {
+	if err := rd.budget.Err(); err != nil {
+		return nil, err
+	}
+	rd.finishPolicies(l.stacks)
+	rd.finishAPIs()
+	return rd.app, nil
+}
+
+// eachVariant reads a resource once for each branch, if its properties are an Fn::If.
+func (rd *reader) eachVariant(r *resource, read func(*resource)) {
+	if r.body == nil || rd.budget.Err() != nil {
+		return
+	}
+	if !strings.HasPrefix(r.kind, "AWS::ApiGatewayV2::") || !hasIntrinsic(r.properties) {
+		read(r)
+		return
+	}
+	for _, branch := range rd.present(node{stack: r.stack, raw: r.properties}) {
+		variant := *r
+		variant.properties, variant.when = asObject(branch.raw), branch.when
+		read(&variant)
+	}
+}
+
+// node returns one of a resource's properties.
+func (r *resource) node(property string) node { return node{r.stack, r.properties[property], r.when} }
+
+func (rd *reader) finishAPIs() {
+	rd.app.APIs = slices.DeleteFunc(rd.app.APIs, func(api *apimodel.API) bool {
+		// A stage or mapping alone does not show that an imported API is an HTTP API.
+		return api.Protocol == apimodel.WebSocket || (api.Imported && len(api.Routes) == 0)
+	})
+	for _, api := range rd.app.APIs {
 		api.Classify()
 	}
-	slices.SortStableFunc(apis, func(x, y *apimodel.API) int { return cmp.Compare(x.Name(), y.Name()) })
-	return apis
+	slices.SortStableFunc(rd.app.APIs, func(x, y *apimodel.API) int { return cmp.Compare(x.Name(), y.Name()) })
 }
 
-// Permissions returns the source ARNs of each function's invoke permissions.
-func (a *Assembly) Permissions() map[string][]string {
-	e, arns := newEvaluator(a.Stacks), map[string][]string{}
-	for _, stack := range a.Stacks {
-		for _, r := range stack.resources {
-			if r.kind != permissionType {
-				continue
-			}
-			function := e.property(r, "FunctionName")
-			name := function.String()
-			if target := function.refersTo(functionType, aliasType, versionType); target != nil {
-				name = target.name()
-			}
-			arns[name] = append(arns[name], e.property(r, "SourceArn").String())
+func (rd *reader) finishPolicies(stacks []*stack) {
+	acknowledged := map[string][]string{} // by scope
+	for _, s := range stacks {
+		for _, d := range s.declarations {
+			acknowledged[s.scope()] = append(acknowledged[s.scope()], d.Acknowledged...)
 		}
 	}
-	return arns
-}
-
-func (e *evaluator) property(r *resource, name string) value {
-	return e.evaluate(r.stack, r.properties[name])
-}
-
-func (rd *reader) apiByKey(key any, fresh apimodel.API) *apimodel.API {
-	if rd.apisByKey[key] == nil {
-		api := fresh
-		rd.apisByKey[key], rd.apis = &api, append(rd.apis, &api)
+	byName := func(a, b scoped) int { return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.scope, b.scope)) }
+	for _, function := range slices.SortedFunc(maps.Keys(rd.sourceARNs), byName) {
+		rd.app.Policies = append(rd.app.Policies, apimodel.Policy{
+			Function: function.name, SourceARNs: rd.sourceARNs[function], Acknowledged: acknowledged[function.scope],
+		})
 	}
-	return rd.apisByKey[key]
 }
 
-// definedAPI returns nil for a WebSocket API.
+func (rd *reader) apiByKey(key apiKey, fresh apimodel.API) *apimodel.API {
+	if rd.apis[key] == nil {
+		rd.budget.CountAPI(&fresh)
+		rd.apis[key] = new(fresh)
+		rd.app.APIs = append(rd.app.APIs, rd.apis[key])
+	}
+	return rd.apis[key]
+}
+
 func (rd *reader) definedAPI(r *resource) *apimodel.API {
-	if asString(r.properties["ProtocolType"]) == "WEBSOCKET" {
-		return nil
+	protocol := apimodel.HTTP
+	if r.properties["ProtocolType"] == "WEBSOCKET" {
+		protocol = apimodel.WebSocket
 	}
-	return rd.apiByKey(r, apimodel.API{Stack: r.stack.Name, ID: r.id})
+	return rd.apiByKey(apiKey{r.stack, scoped{name: r.id}}, apimodel.API{Stack: r.stack.Name, ID: r.id, Protocol: protocol})
 }
 
-// apiOf returns the API that an expression names, or nil for a WebSocket API.
-func (rd *reader) apiOf(s *Stack, expression any) *apimodel.API {
-	id := rd.evaluate(s, expression)
-	if r := id.refersTo(apiType, samAPIType); r != nil {
+// apiOf returns the API that an ID means in a stack.
+func (rd *reader) apiOf(s *stack, id value) *apimodel.API {
+	if r := id.refersTo(apiType); r != nil {
 		return rd.definedAPI(r)
 	}
-	api := apimodel.API{ID: cmp.Or(id.String(), "(no ApiId)"), Imported: true}
+	api := apimodel.API{
+		ID: cmp.Or(id.String(), "(no ApiId)"), Protocol: apimodel.UnknownProtocol, Imported: true, Basis: id.basis(),
+	}
+	if len(id) == 1 && id[0].isMissing {
+		api.Missing = id[0].text
+	}
 	// A parameter means something only in its own stack.
 	if !id.isLiteral() && !strings.HasPrefix(api.ID, "${import ") {
 		api.Stack = s.Name
 	}
-	return rd.apiByKey([2]string{s.environment, api.Name()}, api)
+	return rd.apiByKey(apiKey{scoped: scoped{s.scope(), api.Name()}}, api)
 }
 
-func (rd *reader) readSettings(r *resource) {
-	switch r.kind {
-	case apiType:
-		if api := rd.definedAPI(r); api != nil {
-			api.CORS = rd.cors(r.stack, asObject(r.properties["CorsConfiguration"]))
+// apiNamedBy returns the API of a resource's ApiId.
+func (rd *reader) apiNamedBy(r *resource) *apimodel.API {
+	return rd.apiOf(r.stack, rd.evaluate(r.stack, r.properties["ApiId"]))
+}
+
+// readDeclarations gives routes the families that their constructs declared at synth.
+func (rd *reader) readDeclarations(top *stack) {
+	for i, d := range top.declarations {
+		s := top
+		for _, id := range d.Nesting {
+			if r := s.byID[id]; r != nil && r.nested != nil {
+				s = r.nested
+			}
 		}
-	case stageType:
-		if api := rd.apiOf(r.stack, r.properties["ApiId"]); api != nil {
-			api.Stages = append(api.Stages, rd.property(r, "StageName").String())
+		api, owner := rd.apiOf(s, rd.evaluate(s, d.APIID)), &top.declarations[i].Owner
+		api.Owners = append(api.Owners, owner)
+		rd.addBaseURL(api, rd.evaluate(s, d.BaseURL))
+
+		family, table := rd.parseFamily(d.Family)
+		declared := make(map[string]bool, len(table))
+		for _, route := range table {
+			declared[route.Key()] = true
 		}
-	case mappingType:
-		if api := rd.apiOf(r.stack, r.properties["ApiId"]); api != nil {
-			api.Mappings = append(api.Mappings, apimodel.Mapping{
-				Domain:   rd.nameOf(rd.property(r, "DomainName"), domainType, "DomainName"),
-				BasePath: rd.property(r, "ApiMappingKey").String(),
-				Stage:    rd.nameOf(rd.property(r, "Stage"), stageType, "StageName"),
-			})
+		if !rd.budget.Spend(len(api.Routes)) {
+			return
 		}
-	}
-}
-
-// nameOf reads a name that is given either as text or as a Ref to its resource.
-func (rd *reader) nameOf(name value, kind, property string) string {
-	if defined := name.refersTo(kind); defined != nil {
-		name = rd.property(defined, property)
-	}
-	return name.String()
-}
-
-// cors reads CloudFormation's spelling of the settings, and OpenAPI's, which
-// differs only in case.
-func (rd *reader) cors(s *Stack, settings object) *apimodel.CORS {
-	if len(settings) == 0 || hasIntrinsic(settings) {
-		return nil
-	}
-	lists := map[string][]string{}
-	for name, setting := range settings {
-		lists[strings.ToLower(name)], _ = rd.texts(s, setting)
-	}
-	return &apimodel.CORS{
-		AllowOrigins: lists["alloworigins"], AllowMethods: lists["allowmethods"],
-		AllowHeaders: lists["allowheaders"], ExposeHeaders: lists["exposeheaders"],
-		AllowCredentials: strings.EqualFold(strings.Join(lists["allowcredentials"], ""), "true"),
-	}
-}
-
-func hasIntrinsic(o object) bool {
-	for name := range o {
-		if name == "Ref" || name == "$ref" || strings.HasPrefix(name, "Fn::") {
-			return true
+		for _, route := range api.Routes {
+			if declared[route.Key] {
+				route.Family, route.Owner = family, owner
+			}
 		}
 	}
-	return false
-}
-
-func (rd *reader) readRoutes(r *resource) {
-	switch r.kind {
-	case routeType:
-		rd.readRoute(r)
-	case apiType:
-		if api := rd.definedAPI(r); api != nil {
-			rd.readQuickCreate(api, r)
-			rd.readBody(api, r)
-		}
-	default:
-		rd.readUnexpanded(r)
-	}
-}
-
-// addRoute adds a route that the resource r defines.
-func addRoute(api *apimodel.API, r *resource, key value) *apimodel.Route {
-	route := &apimodel.Route{Key: key.String(), Stack: r.stack.Name, Where: r.name(), Target: noTarget}
-	if !key.isLiteral() {
-		route.KeyUnresolved = true
-		markUnresolved(route, "its key is not known before deployment")
-	}
-	for owner := r; owner != nil; owner = owner.stack.parent {
-		if condition := asString(owner.body["Condition"]); condition != "" {
-			route.Condition = strings.TrimSpace(route.Condition + " " + apimodel.Qualify(owner.stack.Name, condition))
-			markUnresolved(route, "it exists only under the condition "+condition)
-		}
-	}
-	api.Routes = append(api.Routes, route)
-	return route
-}
-
-func markUnresolved(route *apimodel.Route, why string) {
-	if route.Unresolved != "" {
-		why = route.Unresolved + "; " + why
-	}
-	route.Unresolved = why
-}
-
-func (rd *reader) readRoute(r *resource) {
-	api := rd.apiOf(r.stack, r.properties["ApiId"])
-	if api == nil {
-		return
-	}
-	key := rd.property(r, "RouteKey")
-	if hasIntrinsic(r.properties) {
-		key = rd.evaluate(r.stack, r.properties)
-	}
-	route := addRoute(api, r, key)
-	route.LogicalID = r.id
-	if api.Imported && key.isLiteral() && route.Key != routekey.Default && route.Key != "" && !strings.ContainsAny(route.Key, " /") {
-		route.KeyUnresolved = true
-		markUnresolved(route, "its key fits a WebSocket API, and the API's protocol cannot be seen")
-	}
-	rd.readAuthorizer(route, r)
-	rd.integrationTarget(api, rd.property(r, "Target")).applyTo(route)
-}
-
-var authorizerNames = map[string]string{"NONE": "", "": "", "AWS_IAM": "IAM", "CUSTOM": "Lambda"}
-
-func (rd *reader) readAuthorizer(route *apimodel.Route, r *resource) {
-	kind := rd.property(r, "AuthorizationType")
-	name, renamed := authorizerNames[kind.String()]
-	if !renamed {
-		name = kind.String()
-	}
-	if name == "" {
-		return
-	}
-	id := rd.property(r, "AuthorizerId")
-	if authorizer := id.refersTo(authorizerType); authorizer != nil {
-		id = literal(authorizer.id)
-	}
-	route.Authorizer = strings.TrimSpace(name + " " + id.String())
-	var scopesKnown bool
-	route.Scopes, scopesKnown = rd.texts(r.stack, r.properties["AuthorizationScopes"])
-	if !kind.isLiteral() || !scopesKnown {
-		markUnresolved(route, "its authorization is not known before deployment")
-	}
-}
-
-// readQuickCreate reads the route and stage that an API's Target implies.
-func (rd *reader) readQuickCreate(api *apimodel.API, r *resource) {
-	uri := rd.property(r, "Target")
-	if uri == nil {
-		return
-	}
-	key := rd.property(r, "RouteKey")
-	if key == nil {
-		key = literal(routekey.Default)
-	}
-	rd.uriTarget(api, uri, "2.0", nil).applyTo(addRoute(api, r, key))
-	api.Stages = append(api.Stages, apimodel.DefaultStage)
 }

@@ -1,107 +1,154 @@
-// Package cfn reads HTTP APIs out of CloudFormation templates and CDK cloud
-// assemblies. What it cannot resolve it marks as unresolved; it drops no route.
 package cfn
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/textfile"
 )
 
-// These limits end a loop of nested stacks or assemblies, and are far above
-// CloudFormation's own.
+// The types of the construct metadata that synth leaves in a cloud assembly, so
+// that the command line knows what synth knew. The data of each is JSON text.
 const (
-	maxNesting    = 32
-	maxFiles      = 10_000
-	maxTotalBytes = 16 * textfile.MaxBytes
+	DeclarationMetadata = metadataPrefix + "family"  // a Declaration
+	WarningMetadata     = metadataPrefix + "warning" // an apimodel.SynthWarning
+
+	metadataPrefix = "mcpfamily:"
 )
 
-// Assembly is the stacks that were read together.
-type Assembly struct {
-	Stacks []*Stack
-
-	filesRead, bytesRead int
+// Declaration is what a construct knows of its family, and no template shows.
+type Declaration struct {
+	apimodel.Owner
+	// Family is the family's text form.
+	Family string `json:"family"`
+	// Nesting leads to the construct's stack: the logical ID of each nested stack, outermost first.
+	Nesting []string `json:"nesting,omitempty"`
+	// APIID and BaseURL are template expressions, as they would stand in that stack.
+	APIID   any `json:"apiId"`
+	BaseURL any `json:"baseUrl,omitempty"`
 }
 
-// Stack is one template, at its place in an assembly.
-type Stack struct {
-	Name  string // empty for a lone template
-	Bytes int
-
-	template  object
-	resources []*resource // by logical ID
-	byID      map[string]*resource
-	parent    *resource // the resource that nests this stack
-	origin
+type artifact struct {
+	Type, Environment, DisplayName string
+	Properties                     struct{ TemplateFile, StackName, DirectoryName string }
+	// Metadata is by construct path. Newer CDKs put it in a file of its own.
+	Metadata               json.RawMessage
+	AdditionalMetadataFile string
 }
 
-// origin is what a stack passes on to the stacks nested in it.
-type origin struct {
-	dir          string
-	assets       map[string]string // paths by hash, relative to dir
-	environment  string            // the stage, account and region that exports are shared in
-	physicalName string
+func (l *loader) addAssembly(dir, stage string, depth int) error {
+	path := filepath.Join(dir, "manifest.json")
+	data, err := l.readFile(path, depth)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s has no manifest.json, so it is not a cloud assembly; run cdk synth, or name a template file", dir)
+	} else if err != nil {
+		return err
+	}
+	var manifest struct{ Artifacts map[string]artifact }
+	if err := unmarshal(path, data, &manifest); err != nil {
+		return err
+	}
+	for _, id := range slices.Sorted(maps.Keys(manifest.Artifacts)) {
+		switch a := manifest.Artifacts[id]; a.Type {
+		case "cdk:cloud-assembly":
+			err = l.addAssembly(filepath.Join(dir, a.Properties.DirectoryName), stage+"/"+id, depth+1)
+		case "aws:cloudformation:stack":
+			err = l.addArtifact(id, a, origin{dir: dir, stage: stage}, depth)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-type resource struct {
-	stack      *Stack
-	id, kind   string
-	body       object
-	properties object
-	nested     *Stack
-}
+func (l *loader) addArtifact(id string, a artifact, from origin, depth int) (err error) {
+	from.environment, from.physicalName = a.Environment, cmp.Or(a.Properties.StackName, id)
+	if from.assets, err = Assets(filepath.Join(from.dir, id+".assets.json")); err != nil {
+		return err
+	}
+	l.values += len(from.assets)
+	s := &stack{Stack: apimodel.Stack{Name: cmp.Or(a.DisplayName, id)}, origin: from}
+	if err := l.addTemplateFile(filepath.Join(from.dir, a.Properties.TemplateFile), s, depth); err != nil {
+		return err
+	}
 
-func (r *resource) name() string { return apimodel.Qualify(r.stack.Name, r.id) }
-
-// ResourceCount returns how many resources the stack's own template has.
-func (s *Stack) ResourceCount() int { return len(s.resources) }
-
-// Load reads a cloud assembly's folder or a template file.
-func Load(path string) (*Assembly, error) {
-	info, err := os.Stat(path)
+	err = l.addMetadata(s, a.Metadata)
+	if err == nil && a.AdditionalMetadataFile != "" {
+		var data []byte
+		if data, err = textfile.Read(filepath.Join(from.dir, a.AdditionalMetadataFile)); err == nil {
+			err = l.addMetadata(s, data)
+		}
+	}
+	// The templates can be read without it.
 	if err != nil {
-		return nil, err
+		s.Unread = fmt.Sprintf("what synth recorded about its families, quotas and warnings could not be read: %v", err)
 	}
-	a := &Assembly{}
-	if info.IsDir() {
-		return a, a.addAssembly(path, "", 0)
-	}
-	from := origin{dir: filepath.Dir(path)}
-	if from.assets, err = Assets(strings.TrimSuffix(path, ".template.json") + ".assets.json"); err != nil {
-		return nil, err
-	}
-	_, err = a.addTemplateFile(path, &Stack{origin: from}, 0)
-	return a, err
+	return nil
 }
 
-// Read reads one template. Nested stacks are not followed.
-func Read(r io.Reader) (*Assembly, error) {
-	data, err := textfile.ReadAll(r)
-	if err != nil {
-		return nil, err
+func (l *loader) addMetadata(s *stack, data []byte) error {
+	if !bytes.Contains(data, []byte(metadataPrefix)) {
+		return nil
 	}
-	a := &Assembly{}
-	return a, a.addTemplate(data, &Stack{})
+	document, err := decodeJSON(data, maxValues-l.values)
+	if err != nil {
+		return err
+	}
+	byPath := asObject(document)
+	for _, path := range slices.Sorted(maps.Keys(byPath)) {
+		for _, entry := range asList(byPath[path]) {
+			if err := l.addMetadataEntry(s, asString(at(entry, "type")), asString(at(entry, "data"))); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (l *loader) addMetadataEntry(s *stack, kind, data string) error {
+	// Decoded, a byte of it may take this many.
+	const expansion = 64
+	if (kind != DeclarationMetadata && kind != WarningMetadata) || !l.budget.Spend(expansion*len(data)) {
+		return nil
+	}
+	if kind == WarningMetadata {
+		var warning apimodel.SynthWarning
+		err := json.Unmarshal([]byte(data), &warning)
+		if err == nil {
+			l.warnings = append(l.warnings, warning)
+		}
+		return err
+	}
+	var declaration Declaration
+	err := json.Unmarshal([]byte(data), &declaration)
+	if err == nil {
+		s.declarations = append(s.declarations, declaration)
+	}
+	return err
 }
 
 // Assets returns the source paths in a CDK asset manifest, by asset hash. A
 // manifest that does not exist has none.
 func Assets(manifestPath string) (map[string]string, error) {
+	data, err := textfile.Read(manifestPath)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
 	var manifest struct {
 		Files, DockerImages map[string]struct{ Source struct{ Path string } }
 	}
-	if err := readJSON(manifestPath, &manifest); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := unmarshal(manifestPath, data, &manifest); err != nil {
 		return nil, err
 	}
 	paths := map[string]string{}
@@ -114,117 +161,9 @@ func Assets(manifestPath string) (map[string]string, error) {
 	return paths, nil
 }
 
-func readJSON(path string, into any) error {
-	data, err := textfile.Read(path)
-	if err != nil {
-		return err
-	}
+func unmarshal(path string, data []byte, into any) error {
 	if err := json.Unmarshal(data, into); err != nil {
 		return fmt.Errorf("%s: %w; run cdk synth again", path, err)
 	}
 	return nil
-}
-
-func (a *Assembly) count(path string, bytes, depth int) error {
-	a.filesRead++
-	a.bytesRead += bytes
-	if depth > maxNesting || a.filesRead > maxFiles || a.bytesRead > maxTotalBytes {
-		return fmt.Errorf("%s: past the limit of %d levels of nesting, %d files or %d MiB in all; check that no stack includes itself",
-			path, maxNesting, maxFiles, maxTotalBytes>>20)
-	}
-	return nil
-}
-
-func (a *Assembly) addAssembly(dir, stage string, depth int) error {
-	var manifest struct {
-		Artifacts map[string]struct {
-			Type, Environment, DisplayName string
-
-			Properties struct{ TemplateFile, StackName, DirectoryName string }
-		}
-	}
-	if err := a.count(dir, 0, depth); err != nil {
-		return err
-	}
-	if err := readJSON(filepath.Join(dir, "manifest.json"), &manifest); errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s has no manifest.json, so it is not a cloud assembly; run cdk synth, or name a template file", dir)
-	} else if err != nil {
-		return err
-	}
-	for _, id := range slices.Sorted(maps.Keys(manifest.Artifacts)) {
-		var err error
-		switch artifact := manifest.Artifacts[id]; artifact.Type {
-		case "cdk:cloud-assembly":
-			err = a.addAssembly(filepath.Join(dir, artifact.Properties.DirectoryName), stage+"/"+id, depth+1)
-		case "aws:cloudformation:stack":
-			from := origin{dir: dir, environment: stage + " " + artifact.Environment, physicalName: cmp.Or(artifact.Properties.StackName, id)}
-			if from.assets, err = Assets(filepath.Join(dir, id+".assets.json")); err == nil {
-				_, err = a.addTemplateFile(filepath.Join(dir, artifact.Properties.TemplateFile), &Stack{Name: cmp.Or(artifact.DisplayName, id), origin: from}, depth)
-			}
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (a *Assembly) addTemplateFile(path string, stack *Stack, depth int) (*Stack, error) {
-	data, err := textfile.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	if err := a.count(path, len(data), depth); err != nil {
-		return nil, err
-	}
-	if err := a.addTemplate(data, stack); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	for _, r := range stack.resources {
-		if r.kind != nestedStackType {
-			continue
-		}
-		if file, ok := r.localAsset(r.properties["TemplateURL"], false); ok {
-			child := &Stack{Name: r.name(), parent: r, origin: stack.origin}
-			child.dir = filepath.Dir(file)
-			if r.nested, err = a.addTemplateFile(file, child, depth+1); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return stack, nil
-}
-
-func (a *Assembly) addTemplate(data []byte, stack *Stack) (err error) {
-	// The CDK writes {} for a stack with nothing in it.
-	if stack.Name == "" || strings.TrimSpace(string(data[:min(len(data), 8)])) != "{}" {
-		if stack.template, err = decode(data); err != nil {
-			return err
-		}
-	}
-	bodies := asObject(stack.template["Resources"])
-	stack.Bytes, stack.byID = len(data), make(map[string]*resource, len(bodies))
-	for _, id := range slices.Sorted(maps.Keys(bodies)) {
-		body := asObject(bodies[id])
-		r := &resource{stack: stack, id: id, kind: asString(body["Type"]), body: body, properties: asObject(body["Properties"])}
-		stack.resources, stack.byID[id] = append(stack.resources, r), r
-	}
-	a.Stacks = append(a.Stacks, stack)
-	return nil
-}
-
-// localAsset finds the file or folder behind a resource's reference to an asset:
-// by the CDK's metadata, by the hash in its S3 key, or as a plain local path.
-func (r *resource) localAsset(reference any, wantDir bool) (path string, ok bool) {
-	text := (&evaluator{}).evaluate(&Stack{}, reference).String()
-	hash, _, _ := strings.Cut(text[strings.LastIndexByte(text, '/')+1:], ".")
-	for _, candidate := range []string{asString(asObject(r.body["Metadata"])["aws:asset:path"]), r.stack.assets[hash], text} {
-		if path = candidate; !filepath.IsAbs(path) {
-			path = filepath.Join(r.stack.dir, path)
-		}
-		if info, err := os.Stat(path); candidate != "" && r.stack.dir != "" && err == nil && ((wantDir && info.IsDir()) || (!wantDir && info.Mode().IsRegular())) {
-			return path, true
-		}
-	}
-	return "", false
 }

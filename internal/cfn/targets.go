@@ -3,6 +3,7 @@ package cfn
 import (
 	"cmp"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,11 +15,10 @@ import (
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
-const noTarget = "none"
-
 // A target is where an integration sends requests.
 type target struct {
 	description string
+	source      value // what the description was worked out from
 	lambda      *apimodel.Lambda
 	family      *mcproutes.Family
 }
@@ -28,80 +28,123 @@ type targetKey struct {
 	integration *resource
 }
 
+func described(v value) target {
+	return target{description: cmp.Or(v.String(), apimodel.NoTarget), source: v}
+}
+
 func (t target) applyTo(route *apimodel.Route) {
 	route.Target, route.Lambda, route.Family = t.description, t.lambda, t.family
+	dependOn(route, t.source)
 }
 
 func (rd *reader) integrationTarget(api *apimodel.API, reference value) target {
 	r := reference.refersTo(integrationType)
 	if r == nil {
-		return target{description: cmp.Or(reference.String(), noTarget)}
+		return described(reference)
 	}
 	key := targetKey{api, r}
-	if _, known := rd.targets[key]; known {
-		return rd.targets[key]
+	if known, ok := rd.targets[key]; ok {
+		return known
 	}
-	if subtype := rd.property(r, "IntegrationSubtype"); subtype != nil {
-		rd.targets[key] = target{description: subtype.String() + " " + r.id}
+	var t target
+	if subtype := rd.evaluate(r.stack, r.properties["IntegrationSubtype"]); subtype != nil {
+		t = target{description: subtype.String() + " " + r.id, source: subtype}
 	} else {
-		rd.targets[key] = rd.uriTarget(api, rd.property(r, "IntegrationUri"), rd.property(r, "PayloadFormatVersion").String(), rd.property(r, "TimeoutInMillis"))
+		version := rd.property(r, "PayloadFormatVersion").String()
+		t = rd.uriTarget(api, rd.property(r, "IntegrationUri"), version, rd.property(r, "TimeoutInMillis"))
 	}
-	return rd.targets[key]
+	rd.targets[key] = t
+	return t
 }
 
 func (rd *reader) uriTarget(api *apimodel.API, uri value, payloadVersion string, timeoutMillis value) target {
-	invoked := uri.refersTo(functionType, aliasType, versionType, samFunctionType)
+	invoked := uri.refersTo(functionType, aliasType, versionType)
 	if invoked == nil {
-		return target{description: cmp.Or(uri.String(), noTarget)}
+		return described(uri)
 	}
-	t := target{description: "lambda " + invoked.id}
-	if invoked.kind == aliasType || invoked.kind == versionType {
-		invoked = rd.property(invoked, "FunctionName").refersTo(functionType)
+	t := target{description: "lambda " + invoked.id, source: uri}
+	if invoked.kind != functionType {
+		if invoked = rd.property(invoked, "FunctionName").refersTo(functionType); invoked == nil {
+			return t
+		}
 	}
-	if invoked == nil || invoked.kind != functionType {
-		return t
-	}
-	// JSON's number 2.0 is decoded as 2.
+	// A program that rewrites a template may turn 2.0 into 2.
 	if len(payloadVersion) == 1 {
 		payloadVersion += ".0"
 	}
-	t.lambda = &apimodel.Lambda{Function: rd.function(invoked), PayloadVersion: payloadVersion, Timeout: time.Duration(number(timeoutMillis, 0)) * time.Millisecond}
-	if prefix, ok := environmentPrefix(api, t.lambda.Function.Environment); ok {
-		t.lambda.EnvironmentPrefix = prefix
-		// Some other program's MCP_FAMILY declares nothing.
-		if family := new(mcproutes.Family); family.UnmarshalText([]byte(t.lambda.Function.Environment[prefix+deployenv.Family])) == nil {
-			t.family = family
+	f := rd.function(invoked)
+	t.lambda = &apimodel.Lambda{
+		Function:       f.Function,
+		PayloadVersion: payloadVersion,
+		Timeout:        time.Duration(number(timeoutMillis, 0)) * time.Millisecond,
+	}
+	if told := rd.toldAbout(api, f); told != nil {
+		t.lambda.EnvironmentPrefix, t.family = told.prefix, told.family
+		if t.lambda.IsToldFamily = told.family != nil; t.lambda.IsToldFamily {
+			rd.addBaseURL(api, told.baseURL)
 		}
 	}
 	return t
 }
 
-func (rd *reader) function(r *resource) *apimodel.Function {
+type function struct {
+	*apimodel.Function
+	servers []*toldServer
+}
+
+// A toldServer is one set of a function's variables that describes a server.
+type toldServer struct {
+	prefix  string
+	family  *mcproutes.Family // nil for some other program's MCP_FAMILY
+	baseURL value
+}
+
+func (rd *reader) function(r *resource) *function {
 	if known := rd.functions[r]; known != nil {
 		return known
 	}
 	const lambdaDefaultSeconds, lambdaDefaultMemoryMB = 3, 128
-	function := &apimodel.Function{
-		Name:        r.id,
-		Timeout:     time.Duration(number(rd.property(r, "Timeout"), lambdaDefaultSeconds)) * time.Second,
-		MemoryMB:    number(rd.property(r, "MemorySize"), lambdaDefaultMemoryMB),
-		Environment: map[string]string{},
-	}
+	timeout := rd.property(r, "Timeout")
+	f := &function{Function: &apimodel.Function{
+		Name:              r.id,
+		Where:             r.name(),
+		Timeout:           time.Duration(number(timeout, lambdaDefaultSeconds)) * time.Second,
+		TimeoutUnresolved: !timeout.isLiteral(),
+		MemoryMB:          number(rd.property(r, "MemorySize"), lambdaDefaultMemoryMB),
+		Environment:       map[string]string{},
+	}}
 	code := r.properties["Code"]
 	if location := asObject(code); location != nil {
 		code = location["S3Key"]
 	}
-	function.CodeDir, _ = r.localAsset(code, true)
-	variables := asObject(asObject(r.properties["Environment"])["Variables"])
+	f.CodeDir, _ = r.localAsset(rd.withoutContext(code), os.FileInfo.IsDir)
+
+	variables := asObject(at(r.properties, "Environment", "Variables"))
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		v := rd.evaluate(r.stack, variables[name])
-		function.Environment[name] = v.String()
+		f.Environment[name] = v.String()
 		if !v.isLiteral() {
-			function.UnresolvedVariables = append(function.UnresolvedVariables, name)
+			f.UnresolvedVariables = append(f.UnresolvedVariables, name)
+		}
+		if prefix, ok := strings.CutSuffix(name, deployenv.Family); ok {
+			family, _ := rd.parseFamily(v.String())
+			f.servers = append(f.servers, &toldServer{prefix, family, rd.evaluate(r.stack, variables[prefix+deployenv.BaseURL])})
 		}
 	}
-	rd.functions[r] = function
-	return function
+	rd.functions[r] = f
+	return f
+}
+
+// parseFamily returns nil for text that is not a family's.
+func (rd *reader) parseFamily(text string) (*mcproutes.Family, mcproutes.Table) {
+	// One byte of the text can become this many of its table.
+	const expansion = 512
+	family := new(mcproutes.Family)
+	if !strings.HasPrefix(text, "v") || !rd.budget.Spend(expansion*len(text)) || family.UnmarshalText([]byte(text)) != nil {
+		return nil, nil
+	}
+	table, _ := family.Table() // UnmarshalText has checked it
+	return family, table
 }
 
 func number(v value, otherwise int) int {
@@ -111,24 +154,26 @@ func number(v value, otherwise int) int {
 	return otherwise
 }
 
-// environmentPrefix finds which of a function's sets of variables describes api:
-// the only set, or the one whose base URL is the API's endpoint or domain.
-func environmentPrefix(api *apimodel.API, environment map[string]string) (string, bool) {
-	var prefixes []string
-	for name := range environment {
-		if prefix, ok := strings.CutSuffix(name, deployenv.Family); ok {
-			prefixes = append(prefixes, prefix)
+// toldAbout finds which of a function's sets of variables describes api: the only
+// set, or the one whose base URL is the API's endpoint or domain.
+func (rd *reader) toldAbout(api *apimodel.API, f *function) *toldServer {
+	if len(f.servers) == 1 {
+		return f.servers[0]
+	}
+	var matching []*toldServer
+	for _, server := range f.servers {
+		if !rd.budget.Spend(server.baseURL.size() + len(api.Mappings) + 1) {
+			return nil
+		}
+		origin, _ := weburl.Split(server.baseURL.String())
+		isEndpoint := strings.HasPrefix(origin, "${"+api.ID+".")
+		isDomain := slices.ContainsFunc(api.Mappings, func(m apimodel.Mapping) bool { return origin == "https://"+m.Domain })
+		if isEndpoint || isDomain {
+			matching = append(matching, server)
 		}
 	}
-	if len(prefixes) > 1 {
-		prefixes = slices.DeleteFunc(prefixes, func(prefix string) bool {
-			origin, _ := weburl.Split(environment[prefix+deployenv.BaseURL])
-			return !strings.HasPrefix(origin, "${"+api.ID+".") &&
-				!slices.ContainsFunc(api.Mappings, func(m apimodel.Mapping) bool { return origin == "https://"+m.Domain })
-		})
+	if len(matching) != 1 {
+		return nil
 	}
-	if len(prefixes) != 1 {
-		return "", false
-	}
-	return prefixes[0], true
+	return matching[0]
 }

@@ -15,7 +15,20 @@ import (
 // maxExpandedBytes bounds what a document comes to with every alias written out.
 const maxExpandedBytes = 2 * textfile.MaxBytes
 
-func decodeYAML(data []byte) (any, error) {
+// mostYAMLValues estimates a document's values from above. The parser builds every
+// node before we see one, so a limit has to be applied to the text. Each value
+// needs one of these marks before it.
+func mostYAMLValues(data []byte) (count int) {
+	for _, mark := range []string{",", "[", "{", "?", ": ", ":\t", ":\r", ":\n", "- ", "-\t", "-\r", "-\n"} {
+		count += bytes.Count(data, []byte(mark))
+	}
+	return count
+}
+
+func decodeYAML(data []byte, valuesLeft int) (any, error) {
+	if mostYAMLValues(data) > valuesLeft {
+		return nil, errTooManyValues
+	}
 	var document any
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var root yaml.Node
@@ -24,7 +37,7 @@ func decodeYAML(data []byte) (any, error) {
 		} else if err != nil {
 			return nil, withLikelyCause(err, data)
 		}
-		converter := yamlConverter{anchors: map[*yaml.Node]converted{}}
+		converter := yamlConverter{anchors: map[*yaml.Node]converted{}, valuesLeft: valuesLeft}
 		next, err := converter.convert(root.Content[0], 1)
 		switch {
 		case err != nil:
@@ -62,22 +75,25 @@ func withLikelyCause(err error, data []byte) error {
 // would give. An alias shares its anchor's value, so a document built to
 // explode is measured and refused without being expanded.
 type yamlConverter struct {
-	anchors map[*yaml.Node]converted
+	anchors    map[*yaml.Node]converted
+	valuesLeft int
 }
 
 type converted struct {
 	value  any
 	size   int
+	values int
 	height int
 }
 
 func (c *converted) include(child converted) {
 	c.size += child.size
+	c.values += child.values
 	c.height = max(c.height, child.height+1)
 }
 
 func (c yamlConverter) convert(node *yaml.Node, depth int) (result converted, err error) {
-	result = converted{size: 1 + len(node.Value), height: 1}
+	result = converted{size: 1 + len(node.Value), values: 1, height: 1}
 	switch {
 	case depth > maxDepth:
 		return result, errTooDeep
@@ -99,19 +115,25 @@ func (c yamlConverter) convert(node *yaml.Node, depth int) (result converted, er
 		return result, err
 	case depth+result.height-1 > maxDepth:
 		return result, errTooDeep
-	case result.size > maxExpandedBytes:
-		return result, fmt.Errorf("line %d: its aliases expand past the limit of %d MiB", node.Line, maxExpandedBytes>>20)
+	case c.isTooLarge(result):
+		return result, fmt.Errorf("line %d: its aliases expand past the limit of %d MiB or %d values",
+			node.Line, maxExpandedBytes>>20, maxValues)
 	}
 	if name, short := strings.CutPrefix(node.Tag, "!"); short && name != "" && name[0] != '!' {
 		if name != "Ref" && name != "Condition" {
 			name = "Fn::" + name
 		}
 		result.value = object{name: result.value}
+		result.values++
 	}
 	if node.Anchor != "" {
 		c.anchors[node] = result
 	}
 	return result, nil
+}
+
+func (c yamlConverter) isTooLarge(result converted) bool {
+	return result.size > maxExpandedBytes || result.values > c.valuesLeft
 }
 
 func (c yamlConverter) convertSequence(node *yaml.Node, depth int, result *converted) error {
@@ -122,7 +144,9 @@ func (c yamlConverter) convertSequence(node *yaml.Node, depth int, result *conve
 			return err
 		}
 		list[i] = child.value
-		result.include(child)
+		if result.include(child); c.isTooLarge(*result) {
+			break
+		}
 	}
 	result.value = list
 	return nil
@@ -141,8 +165,10 @@ func (c yamlConverter) convertMapping(node *yaml.Node, depth int, result *conver
 		if err != nil {
 			return err
 		}
-		result.include(key)
-		result.include(child)
+		result.size += key.size
+		if result.include(child); c.isTooLarge(*result) {
+			return nil
+		}
 		name, isText := key.value.(string)
 		_, repeated := members[name]
 		switch {
@@ -156,9 +182,7 @@ func (c yamlConverter) convertMapping(node *yaml.Node, depth int, result *conver
 			members[name] = child.value
 		}
 	}
-	if result.size <= maxExpandedBytes {
-		mergeInto(members, merged)
-	}
+	mergeInto(members, merged)
 	result.value = members
 	return nil
 }

@@ -77,7 +77,7 @@ func (g *Gateway) Refusal(route *apimodel.Route) string {
 		return "the code of " + route.Lambda.Function.Name + " has no bootstrap file here; give one with --bootstrap"
 	case g.config.SkipAuthorizers:
 		return ""
-	case route.Authorizer != "":
+	case route.IsGuarded():
 		return "its authorizer (" + route.Guard() + ") cannot be enforced here; pass --skip-authorizers to serve it unguarded"
 	case route.GuardUnresolved:
 		return "it may have an authorizer, which cannot be enforced here; pass --skip-authorizers to serve it unguarded"

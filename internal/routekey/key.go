@@ -17,10 +17,10 @@ const (
 	Any = "ANY"
 )
 
-var methods = []string{"GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", Any}
+var requestMethods = []string{"GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"}
 
 // IsRequestMethod reports whether a route key can name a request's method.
-func IsRequestMethod(method string) bool { return method != Any && slices.Contains(methods, method) }
+func IsRequestMethod(method string) bool { return slices.Contains(requestMethods, method) }
 
 // SegmentKind orders segments from the most specific to the least.
 type SegmentKind int
@@ -51,7 +51,7 @@ func Parse(text string) (Key, error) {
 		return Key{}, nil
 	}
 	method, path, _ := strings.Cut(text, " ")
-	if !slices.Contains(methods, method) || !strings.HasPrefix(path, "/") {
+	if (method != Any && !IsRequestMethod(method)) || !strings.HasPrefix(path, "/") {
 		return Key{}, errors.New(`write it as an upper-case method, one space and a path, such as "GET /health", or as "$default"`)
 	}
 	key := Key{Method: method, Path: path}

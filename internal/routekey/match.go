@@ -2,6 +2,8 @@ package routekey
 
 import (
 	"cmp"
+	"iter"
+	"slices"
 	"strings"
 )
 
@@ -103,21 +105,51 @@ func Crosses(a, b Key) bool {
 
 // CommonRequest returns a request that both of two overlapping keys match.
 func CommonRequest(a, b Key) (method, path string) {
-	method = a.Method
-	if method == Any {
-		method = b.Method
+	return commonMethods(a, b)[0], merge(a, b).SamplePath()
+}
+
+// CommonRequests yields the most general requests that two overlapping keys both
+// match: one for each method and length. A variable stays "{name}", which no
+// literal equals, so only the routes that match every such request match these.
+// Where both keys are greedy, paths go up to maxSegments.
+func CommonRequests(a, b Key, maxSegments int) iter.Seq2[string, string] {
+	return func(yield func(method, path string) bool) {
+		merged := merge(a, b)
+		path := merged.Fill(func(s Segment) string { return "{" + s.Text + "}" })
+		for length := len(merged.Segments); ; length++ {
+			for _, method := range commonMethods(a, b) {
+				if !yield(method, path) {
+					return
+				}
+			}
+			if !a.IsGreedy() || !b.IsGreedy() || length >= maxSegments {
+				return
+			}
+			path += "/{more}"
+		}
 	}
-	if method == Any {
-		method = "GET"
+}
+
+func commonMethods(a, b Key) []string {
+	switch {
+	case a.Method != Any:
+		return []string{a.Method}
+	case b.Method != Any:
+		return []string{b.Method}
 	}
+	return requestMethods
+}
+
+// merge returns the longer of two overlapping paths, with the other's literals.
+func merge(a, b Key) Key {
 	if len(a.Segments) < len(b.Segments) {
 		a, b = b, a
 	}
-	merged := Key{Segments: append([]Segment(nil), a.Segments...)}
+	merged := Key{Segments: slices.Clone(a.Segments)}
 	for i, segment := range b.Segments {
 		if segment.Kind == Literal {
 			merged.Segments[i] = segment
 		}
 	}
-	return method, merged.SamplePath()
+	return merged
 }

@@ -123,14 +123,14 @@ func TestTreeEqualsBruteForce(t *testing.T) {
 			}
 		}
 		got := map[[2]int]int{}
-		for i, j := range tree.Overlaps() {
+		complete := tree.Overlaps(func(i, j int) {
 			got[[2]int{min(i, j), max(i, j)}]++
 			method, path := CommonRequest(routes[i].key, routes[j].key)
 			if request := method + " " + path; !routes[i].matcher.MatchString(request) || !routes[j].matcher.MatchString(request) {
 				t.Fatalf("%s does not match both %s and %s", request, routes[i].key, routes[j].key)
 			}
-		}
-		if !maps.Equal(got, want) {
+		})
+		if !complete || !maps.Equal(got, want) {
 			t.Fatalf("overlaps of %v = %v, want %v", routes, got, want)
 		}
 	}

@@ -1,11 +1,10 @@
 package routekey
 
-import "iter"
-
 // Tree indexes keys by segment, each with a value. The zero Tree is empty.
 type Tree[T any] struct {
 	root     node[T]
 	fallback *leaf[T]
+	segments int // of all the keys
 }
 
 type node[T any] struct {
@@ -41,6 +40,7 @@ func (t *Tree[T]) Add(key Key, value T) (existing T, duplicate bool) {
 		}
 	}
 	n.leaves = append(n.leaves, leaf[T]{key.Method, value})
+	t.segments += len(key.Segments)
 	return existing, false
 }
 
@@ -115,89 +115,4 @@ func (n *node[T]) leafFor(method string) (found *leaf[T]) {
 		}
 	}
 	return found
-}
-
-// Overlaps yields each pair of keys that some request matches both of, leaving
-// out $default. It walks the tree against itself, so routes with nothing in
-// common are never compared.
-func (t *Tree[T]) Overlaps() iter.Seq2[T, T] {
-	return func(yield func(T, T) bool) {
-		(&overlapWalk[T]{yield: yield}).within(&t.root)
-	}
-}
-
-type overlapWalk[T any] struct {
-	yield   func(T, T) bool
-	stopped bool
-}
-
-// within finds the pairs that lie wholly under n.
-func (w *overlapWalk[T]) within(n *node[T]) {
-	if n == nil || w.stopped {
-		return
-	}
-	for i := range n.leaves {
-		w.pairLeaves(n.leaves[:i], n.leaves[i:i+1])
-	}
-	for _, name := range n.names {
-		w.within(n.literals[name])
-		w.between(n.literals[name], n.variable)
-	}
-	w.within(n.variable)
-	w.within(n.greedy)
-	w.greedyOverChildren(n.greedy, n)
-}
-
-// between finds the pairs with one key under a and the other under b, two
-// different nodes that the same path prefix reaches.
-func (w *overlapWalk[T]) between(a, b *node[T]) {
-	if a == nil || b == nil || w.stopped {
-		return
-	}
-	w.pairLeaves(a.leaves, b.leaves)
-	if len(a.names) > len(b.names) {
-		a, b = b, a
-	}
-	for _, name := range a.names {
-		w.between(a.literals[name], b.literals[name])
-		w.between(a.literals[name], b.variable)
-	}
-	if a.variable != nil {
-		for _, name := range b.names {
-			w.between(a.variable, b.literals[name])
-		}
-	}
-	w.between(a.variable, b.variable)
-	w.between(a.greedy, b.greedy)
-	w.greedyOverChildren(a.greedy, b)
-	w.greedyOverChildren(b.greedy, a)
-}
-
-func (w *overlapWalk[T]) greedyOverChildren(greedy, n *node[T]) {
-	if greedy == nil {
-		return
-	}
-	for _, name := range n.names {
-		w.greedyOver(greedy, n.literals[name])
-	}
-	w.greedyOver(greedy, n.variable)
-}
-
-func (w *overlapWalk[T]) greedyOver(greedy, n *node[T]) {
-	if n == nil || w.stopped {
-		return
-	}
-	w.pairLeaves(greedy.leaves, n.leaves)
-	w.greedyOver(greedy, n.greedy)
-	w.greedyOverChildren(greedy, n)
-}
-
-func (w *overlapWalk[T]) pairLeaves(as, bs []leaf[T]) {
-	for _, a := range as {
-		for _, b := range bs {
-			if !w.stopped && (a.method == b.method || a.method == Any || b.method == Any) {
-				w.stopped = !w.yield(a.value, b.value)
-			}
-		}
-	}
 }

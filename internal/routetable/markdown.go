@@ -4,7 +4,6 @@ package routetable
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -27,7 +26,10 @@ func Markdown(apis []*apimodel.API) string {
 	for _, api := range apis {
 		fmt.Fprintf(&out, "\n## %s\n\n%s", code(api.Name()), markdownHead)
 		for _, r := range api.Routes {
-			for _, cell := range [markdownCells]string{code(r.Key), string(r.Kind), string(r.Role), code(r.Guard()), code(r.Target), code(r.LogicalID), code(r.Unresolved)} {
+			cells := [markdownCells]string{
+				code(r.Key), string(r.Kind), string(r.Role), code(r.Guard()), code(r.Target), code(r.LogicalID), code(r.Unresolved),
+			}
+			for _, cell := range cells {
 				out.WriteString("| " + cell + " ")
 			}
 			out.WriteString("|\n")
@@ -52,7 +54,7 @@ func uncode(cell string) (string, error) {
 	return strconv.Unquote(`"` + strings.Trim(strings.TrimSpace(cell), "`") + `"`)
 }
 
-var lineEnd = regexp.MustCompile(`\r\n?|\n`)
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // ParseMarkdown reads what Markdown wrote, also after a formatter has padded it
 // or someone has added prose. A route's scopes come back as part of its authorizer.
@@ -60,36 +62,66 @@ func ParseMarkdown(text string) ([]*apimodel.API, error) {
 	if !strings.Contains(text, markdownMarker) {
 		return nil, fmt.Errorf("it lacks the line %s; if a newer mcpfamily wrote it, upgrade", markdownMarker)
 	}
-	var apis []*apimodel.API
-	for i, line := range lineEnd.Split(text, -1) {
-		line = strings.TrimSpace(line)
-		var err error
-		if name, ok := strings.CutPrefix(line, "## `"); ok {
-			name, err = uncode(name)
-			apis = append(apis, &apimodel.API{ID: name})
-		} else if len(apis) > 0 && strings.HasPrefix(line, "|") && strings.Contains(line, "`") {
-			err = parseRow(apis[len(apis)-1], line)
+	var p markdownParser
+	number := 0
+	for line := range strings.Lines(lineEnds.Replace(text)) {
+		number++
+		if err := p.parseLine(strings.TrimSpace(line)); err != nil {
+			return nil, fmt.Errorf("line %d is damaged: %w", number, err)
 		}
-		if err != nil {
-			return nil, fmt.Errorf("line %d is damaged: %w", i+1, err)
+		if err := p.budget.Err(); err != nil {
+			return nil, err
 		}
 	}
-	for _, api := range apis {
+	for _, api := range p.apis {
 		api.Classify()
 	}
-	return apis, nil
+	return p.apis, nil
 }
 
-func parseRow(api *apimodel.API, line string) (err error) {
-	cells := strings.Split(strings.TrimSuffix(line[1:], "|"), "|")
-	if len(cells) != markdownCells {
-		return fmt.Errorf("it has %d cells, not %d", len(cells), markdownCells)
+type markdownParser struct {
+	apis   []*apimodel.API
+	budget apimodel.Budget
+}
+
+func (p *markdownParser) parseLine(line string) error {
+	if heading, ok := strings.CutPrefix(line, "## `"); ok {
+		name, err := uncode(heading)
+		api := &apimodel.API{ID: name, Protocol: apimodel.HTTP, Placeholder: strings.HasSuffix(name, apimodel.PlaceholderID)}
+		p.budget.CountAPI(api)
+		p.apis = append(p.apis, api)
+		return err
 	}
+	if isRow := strings.HasPrefix(line, "|") && strings.Contains(line, "`"); !isRow || len(p.apis) == 0 {
+		return nil
+	}
+	route, err := parseRow(line)
+	if err == nil {
+		p.budget.Add(p.apis[len(p.apis)-1], route)
+	}
+	return err
+}
+
+func parseRow(line string) (route *apimodel.Route, err error) {
+	line = strings.TrimSuffix(line[1:], "|")
+	if count := 1 + strings.Count(line, "|"); count != markdownCells {
+		return nil, fmt.Errorf("it has %d cells, not %d", count, markdownCells)
+	}
+	cells := strings.Split(line, "|")
 	for i := range cells {
 		if cells[i], err = uncode(cells[i]); err != nil {
-			return fmt.Errorf("cell %d: %w", i+1, err)
+			return nil, fmt.Errorf("cell %d: %w", i+1, err)
 		}
 	}
-	api.Routes = append(api.Routes, &apimodel.Route{Key: cells[0], Authorizer: cells[3], Target: cells[4], LogicalID: cells[5], Unresolved: cells[6]})
-	return nil
+	route = &apimodel.Route{Key: cells[0], Target: cells[4], LogicalID: cells[5], Unresolved: cells[6]}
+	route.Placeholder = strings.HasPrefix(route.Key, apimodel.PlaceholderKeyStart)
+	route.KeyUnresolved = route.Placeholder || strings.Contains(route.Key, "${")
+	switch guard := cells[3]; guard {
+	case apimodel.NoGuard:
+	case apimodel.UnknownGuard:
+		route.GuardUnresolved = true
+	default:
+		route.Authorizer = guard
+	}
+	return route, nil
 }

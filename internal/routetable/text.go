@@ -46,14 +46,29 @@ func Text(apis []*apimodel.API, emphasize func(string) string) string {
 		if i > 0 {
 			out.WriteString("\n")
 		}
-		imported := ""
-		if api.Imported {
-			imported = " here; the API itself is defined elsewhere"
-		}
-		fmt.Fprintf(&out, "%s: %s%s\n", emphasize(Printable(api.Name())), Count(len(api.Routes), "route"), imported)
+		fmt.Fprintf(&out, "%s: %s\n", emphasize(Printable(api.Name())), summary(api))
 		writeRoutes(&out, api.Routes, emphasize)
 	}
 	return out.String()
+}
+
+func summary(api *apimodel.API) string {
+	routes, _, placeholders := apimodel.Count([]*apimodel.API{api})
+	unread := Count(placeholders, "part") + " that cannot be read"
+	if api.Placeholder {
+		return unread
+	}
+	text := Count(routes, "route")
+	if placeholders > 0 {
+		text += ", and " + unread
+	}
+	switch {
+	case api.Missing != "":
+		text += " here; the template has no resource or parameter named " + Printable(api.Missing)
+	case api.Imported:
+		text += " here; the API itself is defined elsewhere"
+	}
+	return text
 }
 
 type row [5]string
@@ -67,7 +82,9 @@ func writeRoutes(out *strings.Builder, routes []*apimodel.Route, emphasize func(
 	rows[0] = row{"ROLE", "AUTHORIZER", "TARGET", "METHOD", "PATH"}
 	for _, route := range routes {
 		method, path := MethodAndPath(route)
-		rows = append(rows, row{cmp.Or(string(route.Role), "-"), Printable(route.Guard()), Printable(route.Target), Printable(cmp.Or(method, "-")), Printable(path)})
+		role := cmp.Or(string(route.Role), "-")
+		method = cmp.Or(method, "-")
+		rows = append(rows, row{role, Printable(route.Guard()), Printable(route.Target), Printable(method), Printable(path)})
 	}
 	var widths [len(row{})]int
 	for _, cells := range rows {

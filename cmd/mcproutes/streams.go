@@ -11,21 +11,21 @@ import (
 	"golang.org/x/term"
 )
 
-// A console is where a command reads and writes: results to stdout, and messages
+// streams are where a command reads and writes: results to stdout, and messages
 // to stderr.
-type console struct {
+type streams struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	json           bool
 }
 
 // result prints a command's result in the form that was asked for.
-func (c *console) result(asJSON func() any, asText func() string) error {
-	if !c.json {
-		_, err := io.WriteString(c.stdout, asText())
+func (s *streams) result(asJSON func() any, asText func() string) error {
+	if !s.json {
+		_, err := io.WriteString(s.stdout, asText())
 		return err
 	}
-	encoder := json.NewEncoder(c.stdout)
+	encoder := json.NewEncoder(s.stdout)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(asJSON())
@@ -33,12 +33,12 @@ func (c *console) result(asJSON func() any, asText func() string) error {
 
 // tell prints a message. Its later lines are indented, so that text from a
 // template cannot pass for a message of its own.
-func (c *console) tell(format string, args ...any) {
+func (s *streams) tell(format string, args ...any) {
 	lines := strings.Split(strings.TrimSpace(fmt.Sprintf(format, args...)), "\n")
 	for i := range lines {
 		lines[i] = routetable.Printable(strings.TrimSpace(lines[i]))
 	}
-	_, _ = io.WriteString(c.stderr, "mcproutes: "+strings.Join(lines, "\n  ")+"\n") // there is nowhere else to report to
+	_, _ = io.WriteString(s.stderr, "mcproutes: "+strings.Join(lines, "\n  ")+"\n") // there is nowhere else to report to
 }
 
 // A style is an ANSI graphics code.
@@ -52,12 +52,13 @@ const (
 
 // painter returns a function that styles text on a terminal that wants colour,
 // and elsewhere leaves it alone.
-func (c *console) painter(s style) func(string) string {
-	file, isFile := c.stdout.(*os.File)
-	if !isFile || !term.IsTerminal(int(file.Fd())) || os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" {
+func (s *streams) painter(code style) func(string) string {
+	file, isFile := s.stdout.(*os.File)
+	isTerminal := isFile && term.IsTerminal(int(file.Fd()))
+	if !isTerminal || os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" {
 		return func(text string) string { return text }
 	}
-	return func(text string) string { return "\x1b[" + string(s) + "m" + text + "\x1b[0m" }
+	return func(text string) string { return "\x1b[" + string(code) + "m" + text + "\x1b[0m" }
 }
 
 // orEmpty makes JSON show a missing list as [], not null.

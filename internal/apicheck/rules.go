@@ -1,0 +1,172 @@
+package apicheck
+
+// The codes of findings. Users put them in acknowledgements and flags, so they
+// never change.
+const (
+	Duplicate            = "duplicate-route"
+	InvalidKey           = "invalid-route-key"
+	UnknownReference     = "unknown-reference"
+	TooManyScopes        = "too-many-scopes"
+	TooManyRoutes        = "too-many-routes"
+	GuardedCompanion     = "guarded-companion"
+	Overlap              = "overlap"
+	GuardedFallback      = "guarded-fallback"
+	WellKnownUnreachable = "well-known-unreachable"
+	CORSHidesChallenge   = "cors-hides-challenge"
+	MissingCompanion     = "missing-companion"
+	PolicySize           = "policy-size"
+	FunctionTimeout      = "function-timeout"
+	ShortTimeout         = "short-timeout"
+	GatewayAuthorizer    = "gateway-authorizer"
+	UnguardedTarget      = "unguarded-target"
+	Unchecked            = "unchecked"
+	StackSize            = "stack-size"
+	FunctionEnvironment  = "function-environment"
+	InheritedAuthorizer  = "inherited-authorizer"
+	BaseURL              = "base-url"
+	ImportedFunction     = "imported-function"
+	FixedVersion         = "fixed-version"
+)
+
+// Side is where checks are run.
+type Side string
+
+// The sides.
+const (
+	AtSynth Side = "synth"
+	InCheck Side = "check"
+)
+
+// Rule is one kind of finding.
+type Rule struct {
+	Code string
+	// Severity is the worst that its findings have. Doc says when they have less.
+	Severity Severity
+	// Only is the one side that looks for it, or empty for both.
+	Only Side
+	// Doc is its entry in the manual.
+	Doc string
+
+	// A rule looks at each API, or at the app. With neither, a construct reports
+	// it, from props that no template shows.
+	inAPI func(*apiPass)
+	inApp func(*pass)
+}
+
+// Rules has every kind of finding.
+var Rules = []Rule{
+	{
+		Code: Duplicate, Severity: Error, inAPI: findDuplicates,
+		Doc: "Two routes have one shape, so deployment would fail with 409.",
+	},
+	{
+		Code: InvalidKey, Severity: Error, inAPI: findInvalidKeys,
+		Doc: "API Gateway would refuse a route's key.",
+	},
+	{
+		Code: UnknownReference, Severity: Error, inAPI: findUnknownReferences,
+		Doc: "A route refers to a name that its template lacks.",
+	},
+	{
+		Code: TooManyScopes, Severity: Error, inAPI: findTooManyScopes,
+		Doc: "A route has more than 10 scopes.",
+	},
+	{
+		Code: TooManyRoutes, Severity: Error, inAPI: findTooManyRoutes,
+		Doc: "The API is past its route quota.",
+	},
+	{
+		Code: GuardedCompanion, Severity: Error, inAPI: findGuardedCompanions,
+		Doc: "An OAuth route is behind an authorizer. At synth it is a note if no family declares the pattern.",
+	},
+	{
+		Code: Overlap, Severity: Warning, inAPI: findOverlaps,
+		Doc: "Two routes match one request, which the message shows. Between two routes outside any family, it is " +
+			"reported only if AWS documents no winner. At synth it is a note for a route of an OpenAPI document.",
+	},
+	{
+		Code: GuardedFallback, Severity: Warning, inAPI: findGuardedFallback,
+		Doc: "A catch-all route has an authorizer, so discovery probes that miss get 401, not 404.",
+	},
+	{
+		Code: WellKnownUnreachable, Severity: Warning, inAPI: findUnreachableWellKnown,
+		Doc: "A named stage or base path puts `/.well-known/…` where clients do not look.",
+	},
+	{
+		Code: CORSHidesChallenge, Severity: Warning, inAPI: findHiddenChallenge,
+		Doc: "The API's own CORS settings keep pages from reading `WWW-Authenticate`.",
+	},
+	{
+		Code: MissingCompanion, Severity: Error, inAPI: findMissingCompanions,
+		Doc: "An MCP route lacks an OAuth route that its family declares. With no declared family it is a warning in " +
+			"`check` and a note at synth. The suffix discovery form, which few clients need, is a note at synth.",
+	},
+	{
+		Code: PolicySize, Severity: Warning, inApp: findFullPolicies,
+		Doc: "A function's permissions are unlikely to fit its policy. The size is an estimate, since it depends on " +
+			"generated names.",
+	},
+	{
+		Code: FunctionTimeout, Severity: Warning, inAPI: findLongTimeouts,
+		Doc: "A family's function may run past the gateway's 30 seconds. It is a note, except at the synth of a `Server`.",
+	},
+	{
+		Code: ShortTimeout, Severity: Note, inAPI: findShortTimeouts,
+		Doc: "A family's function has so little time that a slow OAuth provider will outlast it.",
+	},
+	{
+		Code: GatewayAuthorizer, Severity: Note, inAPI: findGatewayAuthorizers,
+		Doc: "MCP routes have a gateway authorizer, whose refusals carry no OAuth challenge.",
+	},
+	{
+		Code: UnguardedTarget, Severity: Note, inAPI: findUnguardedTargets,
+		Doc: "MCP routes have no authorizer, and go to another target than their OAuth routes. That target must " +
+			"check tokens itself.",
+	},
+	{
+		Code: Unchecked, Severity: Note, inAPI: findUnresolved, inApp: findUnread,
+		Doc: "Something could not be seen, such as an imported API's other routes.",
+	},
+	{
+		Code: StackSize, Severity: Error, Only: InCheck, inApp: findLargeStacks,
+		Doc: "A stack has over 500 resources, or a template is over 1 MB. At synth the CDK reports these itself.",
+	},
+	{
+		Code: FunctionEnvironment, Severity: Error, Only: AtSynth,
+		Doc: "The function already sets one of the server's variables, or would have over 4 KB of them.",
+	},
+	{
+		Code: InheritedAuthorizer, Severity: Warning, Only: AtSynth,
+		Doc: "The MCP routes inherit the API's default authorizer, which hides the OAuth challenge.",
+	},
+	{
+		Code: BaseURL, Severity: Warning, Only: AtSynth,
+		Doc: "The function is told no address, or not the one that clients call.",
+	},
+	{
+		Code: ImportedFunction, Severity: Warning, Only: AtSynth,
+		Doc: "The function's environment or role cannot be changed from here.",
+	},
+	{
+		Code: FixedVersion, Severity: Warning, Only: AtSynth,
+		Doc: "The handler is a version that is not published again when the family changes.",
+	},
+}
+
+// Codes lists every rule's code.
+func Codes() (codes []string) {
+	for _, rule := range Rules {
+		codes = append(codes, rule.Code)
+	}
+	return codes
+}
+
+// RuleOf returns the rule that has a code, or the zero Rule.
+func RuleOf(code string) Rule {
+	for _, rule := range Rules {
+		if rule.Code == code {
+			return rule
+		}
+	}
+	return Rule{}
+}

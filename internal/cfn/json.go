@@ -1,0 +1,98 @@
+package cfn
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// decodeJSON uses jsontext because it refuses a repeated key. encoding/json keeps
+// the last, which could drop a route.
+func decodeJSON(data []byte, valuesLeft int) (any, error) {
+	// The text is known to be UTF-8. This lets an escape name half a surrogate pair.
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true))
+	reader := jsonReader{tokens, valuesLeft}
+	document, err := reader.value()
+	if err == nil {
+		if _, err = tokens.ReadToken(); errors.Is(err, io.EOF) {
+			return document, nil
+		} else if err == nil {
+			line := lineAt(data, int(tokens.InputOffset()))
+			return nil, fmt.Errorf("line %d: a second JSON value starts here; give one template at a time", line)
+		}
+	}
+
+	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
+	if !isSyntax {
+		return nil, err
+	}
+	line := lineAt(data, int(syntax.ByteOffset))
+	if errors.Is(err, jsontext.ErrDuplicateName) {
+		return nil, errRepeatedKey(line, syntax.JSONPointer.LastToken())
+	}
+	return nil, fmt.Errorf("line %d: %w; CloudFormation takes strict JSON, with no comments and no trailing commas",
+		line, syntax.Err)
+}
+
+// A jsonReader builds values from tokens, so that it can stop at a limit.
+type jsonReader struct {
+	tokens     *jsontext.Decoder
+	valuesLeft int
+}
+
+func (r *jsonReader) value() (any, error) {
+	if r.valuesLeft--; r.valuesLeft < 0 {
+		return nil, errTooManyValues
+	}
+	if r.tokens.StackDepth() >= maxDepth {
+		return nil, errTooDeep
+	}
+	token, err := r.tokens.ReadToken()
+	if err != nil {
+		return nil, err
+	}
+	switch token.Kind() {
+	case '{':
+		return r.members()
+	case '[':
+		return r.items()
+	case '"':
+		return token.String(), nil
+	case '0':
+		return json.Number(token.String()), nil
+	case 't', 'f':
+		return token.Bool(), nil
+	}
+	return nil, nil
+}
+
+func (r *jsonReader) members() (object, error) {
+	members := object{}
+	for {
+		token, err := r.tokens.ReadToken()
+		if err != nil || token.Kind() == '}' {
+			return members, err
+		}
+		name := token.String()
+		if members[name], err = r.value(); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (r *jsonReader) items() ([]any, error) {
+	items := []any{}
+	for r.tokens.PeekKind() != ']' {
+		item, err := r.value()
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	_, err := r.tokens.ReadToken()
+	return items, err
+}

@@ -1,0 +1,88 @@
+package routediff
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/mcpfamily/mcpfamily/internal/routetable"
+)
+
+// Kind is what happened. The values appear in JSON output, so they never change.
+type Kind string
+
+// The kinds of change, most alarming first.
+const (
+	MadePublic        Kind = "made_public"
+	LogicalIDChanged  Kind = "logical_id_changed"
+	DomainCollides    Kind = "domain_collides"
+	APIReplaced       Kind = "api_replaced"
+	AddressChanged    Kind = "address_changed"
+	AuthorizerChanged Kind = "authorizer_changed"
+	SettingsLeft      Kind = "settings_left"
+	Removed           Kind = "removed"
+	Retargeted        Kind = "retargeted"
+	Renamed           Kind = "renamed"
+	UnresolvedChanged Kind = "unresolved_changed"
+	Added             Kind = "added"
+)
+
+type labelled struct {
+	kind  Kind
+	label string
+}
+
+var kinds = []labelled{
+	{MadePublic, "authorizer removed, now public"},
+	{LogicalIDChanged, "logical ID changed"},
+	{DomainCollides, "custom domain under a new logical ID"},
+	{APIReplaced, "API replaced, with a new ID and endpoint"},
+	{AddressChanged, "address changed"},
+	{AuthorizerChanged, "authorizer changed"},
+	{SettingsLeft, "settings left on the stage"},
+	{Removed, "removed"},
+	{Retargeted, "retargeted"},
+	{Renamed, "variables renamed"},
+	{UnresolvedChanged, "unresolved part changed"},
+	{Added, "added"},
+}
+
+func (k Kind) rank() int {
+	return slices.IndexFunc(kinds, func(entry labelled) bool { return entry.kind == k })
+}
+
+// Change is one thing that happened to one route, or to a whole API.
+type Change struct {
+	Kind  Kind   `json:"change"`
+	API   string `json:"api"`
+	Route string `json:"route"`
+	Old   string `json:"old"`
+	New   string `json:"new"`
+	// FailsDeploy is set when CloudFormation cannot make the change.
+	FailsDeploy bool `json:"failsDeploy"`
+	// Detail says what follows from the change, or what to do about it.
+	Detail string `json:"detail,omitempty"`
+}
+
+// String describes the change on one line that is safe to print.
+func (c Change) String() string {
+	line := kinds[c.Kind.rank()].label
+	if c.Route != "" {
+		line = c.Route + ": " + line
+	}
+	switch {
+	case c.Kind == Removed:
+	case c.Kind == Added || c.Old == c.New:
+		line += " (" + c.New + ")"
+	case c.Kind == SettingsLeft:
+		line += " (" + c.Old + ")"
+	default:
+		line += fmt.Sprintf(" (%s -> %s)", c.Old, c.New)
+	}
+	if c.FailsDeploy && c.Kind == LogicalIDChanged {
+		line += "; deployment will fail with 409, because the old resource still holds the key"
+	}
+	if c.Detail != "" {
+		line += "; " + c.Detail
+	}
+	return routetable.Printable(line)
+}
