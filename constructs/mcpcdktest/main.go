@@ -49,17 +49,20 @@ func (p pinned) Set(value string) error {
 
 // Main runs a package's tests, stops the CDK's Node process, removes the
 // temporary folders that the CDK made, and exits. Call it from TestMain.
+//
+// A test that panics ends the process at once. The next run removes its folders.
 func Main(m *testing.M) {
 	os.Exit(run(m))
 }
 
 func run(m *testing.M) int {
-	scratch, err := os.MkdirTemp("", "mcpcdktest")
+	removeAbandoned(os.TempDir())
+	scratch, remove, err := newScratch(os.TempDir())
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "mcpcdktest:", err)
 		return 1
 	}
-	defer func() { _ = os.RemoveAll(scratch) }() // at worst the system clears it later
+	defer remove()
 	// Go and Node look at these, on one system or another.
 	for _, name := range []string{"TMPDIR", "TMP", "TEMP"} {
 		if err := os.Setenv(name, scratch); err != nil {

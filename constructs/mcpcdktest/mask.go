@@ -15,22 +15,25 @@ var (
 	// A version's logical ID ends in a hash of the function. The name of an
 	// output that exports the version ends in a hash of that ID.
 	versionID = regexp.MustCompile(`(CurrentVersion[0-9A-F]{8})[0-9a-f]{32}(?:((?:Version|FunctionArn)?)[0-9A-F]{8})?`)
+	// A pipeline runs: publish "HASH:DESTINATION-SUFFIX", where the suffix is a hash of the hash.
+	publishedAsset = regexp.MustCompile(`( publish \\*")(?:ASSETHASH|[0-9a-f]{64})(:[\w-]+?)(?:-[0-9a-f]{8})?(\\*")`)
 )
 
-// mask returns a template in one canonical layout, without what changes when
-// nothing of the user's infrastructure did. Masking twice changes nothing, so a
-// stored snapshot goes through it too.
-func mask(template []byte, assetHashes map[string]bool) ([]byte, error) {
-	template = sha256Text.ReplaceAllFunc(template, func(hash []byte) []byte {
+// mask returns a template without what changes when nothing of the user's
+// infrastructure did. Masking twice changes nothing, so a stored snapshot goes
+// through it too.
+func mask(data []byte, assetHashes map[string]bool) (template, error) {
+	data = sha256Text.ReplaceAllFunc(data, func(hash []byte) []byte {
 		if assetHashes[string(hash)] {
 			return []byte("ASSETHASH")
 		}
 		return hash
 	})
-	template = versionID.ReplaceAll(template, []byte("${1}CODEHASH${2}"))
+	data = publishedAsset.ReplaceAll(data, []byte("${1}ASSETHASH${2}${3}"))
+	data = versionID.ReplaceAll(data, []byte("${1}CODEHASH${2}"))
 
-	var document map[string]any
-	decoder := json.NewDecoder(bytes.NewReader(template))
+	var document template
+	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	if err := decoder.Decode(&document); err != nil {
 		return nil, err
@@ -39,13 +42,7 @@ func mask(template []byte, assetHashes map[string]bool) ([]byte, error) {
 		return nil, errors.New("it is not one JSON object")
 	}
 	dropCDKMetadata(document)
-
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	err := encoder.Encode(document)
-	return out.Bytes(), err
+	return document, nil
 }
 
 func dropCDKMetadata(template map[string]any) {

@@ -18,27 +18,38 @@ type Route struct {
 	Kind mcproutes.EndpointKind
 	Role mcproutes.Role
 	// Authorizer is empty for a public route, and else its type and logical ID.
+	// It is "unknown" if the template does not show what guards the route.
 	Authorizer string
 	Scopes     []string
 	// Target is "lambda" and a logical ID, or the integration's URI.
 	Target string
 }
 
-// Routes synthesizes a stack and returns every HTTP API route in its template,
-// MCP routes first and in table order. It stops the test if synth fails.
+// Routes synthesizes a stack and returns every HTTP API route in its template and
+// its nested stacks', MCP routes first and in table order. It stops the test if
+// synth fails.
 func Routes(t testing.TB, stack awscdk.Stack) (routes []Route) {
 	t.Helper()
-	template, err := synthesize(stack)
+	synthesized, err := synthesize(stack)
 	if err != nil {
 		t.Fatalf("mcpcdktest: %v", err)
 	}
-	apis, err := apisOf(template)
+	app, err := synthesized.template.read(false)
 	if err != nil {
 		t.Fatalf("mcpcdktest: %v", err)
 	}
-	for _, api := range apis {
+	for _, api := range app.APIs {
 		for _, r := range api.Routes {
-			routes = append(routes, Route{r.Key, api.ID, r.LogicalID, r.Kind, r.Role, r.Authorizer, r.Scopes, r.Target})
+			routes = append(routes, Route{
+				Key:        r.Key,
+				API:        api.ID,
+				LogicalID:  r.LogicalID,
+				Kind:       r.Kind,
+				Role:       r.Role,
+				Authorizer: r.ShownAuthorizer(),
+				Scopes:     r.Scopes,
+				Target:     r.Target,
+			})
 		}
 	}
 	return routes

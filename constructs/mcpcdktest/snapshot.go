@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/mcpfamily/mcpfamily/internal/apimodel"
+	"github.com/mcpfamily/mcpfamily/internal/cfn"
 	"github.com/mcpfamily/mcpfamily/internal/routediff"
 	"github.com/mcpfamily/mcpfamily/internal/routetable"
 	"github.com/mcpfamily/mcpfamily/internal/textfile"
@@ -22,6 +23,8 @@ const updateVariable = "UPDATE_SNAPSHOTS"
 // MatchSnapshot fails the test unless the stack's template equals the one in
 // testdata/snapshots/TEST.STACK.template.json. With UPDATE_SNAPSHOTS=1 in the
 // environment it writes that file instead.
+//
+// The file also holds the templates of the stack's nested stacks.
 //
 // Asset hashes, CDK metadata and the code hash in a function version's ID are
 // masked, so a change to a function's code alone still matches.
@@ -44,41 +47,54 @@ func MatchRoutesSnapshot(t testing.TB, stack awscdk.Stack) {
 // A format is one kind of snapshot file.
 type format struct {
 	extension string
-	render    func(maskedTemplate []byte) ([]byte, error)
+	render    func(template) ([]byte, error)
+	// renderAsBefore gives the file as it was written before nested stacks were followed.
+	renderAsBefore func(template) ([]byte, error)
 	// read returns a file's content, free of layout, and its routes.
-	read func(file []byte) (canonical string, apis []*apimodel.API, err error)
+	read func(file []byte, s *synthesis) (canonical string, app *apimodel.App, err error)
 }
 
 var templateFormat = format{
-	extension: ".template.json",
-	render:    func(template []byte) ([]byte, error) { return template, nil },
-	read: func(file []byte) (string, []*apimodel.API, error) {
-		apis, err := apisOf(file)
-		if err == nil {
-			file, err = mask(file, nil)
+	extension:      ".template.json",
+	render:         func(t template) ([]byte, error) { return t.bytes(), nil },
+	renderAsBefore: func(t template) ([]byte, error) { return t.alone().bytes(), nil },
+	read: func(file []byte, s *synthesis) (string, *apimodel.App, error) {
+		// This refuses what is too large or has a repeated key, and says where.
+		if _, err := cfn.Read(bytes.NewReader(file)); err != nil {
+			return "", nil, err
 		}
-		return string(file), apis, err
+		masked, err := mask(file, s.assetHashes)
+		if err != nil {
+			return "", nil, err
+		}
+		app, err := masked.read(false)
+		return string(masked.bytes()), app, err
 	},
 }
 
 var routesFormat = format{
-	extension: ".routes.md",
-	render: func(template []byte) ([]byte, error) {
-		apis, err := apisOf(template)
-		return []byte(routetable.Markdown(apis)), err
-	},
-	read: func(file []byte) (string, []*apimodel.API, error) {
+	extension:      ".routes.md",
+	render:         func(t template) ([]byte, error) { return routesTable(t.read(false)) },
+	renderAsBefore: func(t template) ([]byte, error) { return routesTable(t.alone().read(true)) },
+	read: func(file []byte, _ *synthesis) (string, *apimodel.App, error) {
 		apis, err := routetable.ParseMarkdown(string(file))
-		return routetable.Markdown(apis), apis, err
+		return routetable.Markdown(apis), &apimodel.App{APIs: apis}, err
 	},
 }
 
+func routesTable(app *apimodel.App, err error) ([]byte, error) {
+	if err != nil {
+		return nil, err
+	}
+	return []byte(routetable.Markdown(app.APIs)), nil
+}
+
 func match(t testing.TB, stack awscdk.Stack, f format) error {
-	template, err := synthesize(stack)
+	s, err := synthesize(stack)
 	if err != nil {
 		return fmt.Errorf("mcpcdktest: %w", err)
 	}
-	current, err := f.render(template)
+	current, err := f.render(s.template)
 	if err != nil {
 		return fmt.Errorf("mcpcdktest: %w", err)
 	}
@@ -102,19 +118,25 @@ func match(t testing.TB, stack awscdk.Stack, f format) error {
 	if bytes.Equal(stored, current) {
 		return nil
 	}
-	if report := compare(path, stored, current, f); report != "" {
-		return fmt.Errorf("%s\nTo update %s: %s", report, path, updateCommand(t.Name()))
+	report := s.compare(path, stored, current, f)
+	if report == "" {
+		return nil
 	}
-	return nil
+	if older, err := f.renderAsBefore(s.template); err == nil && s.compare(path, stored, older, f) == "" {
+		t.Logf("%s matches, but it was written by an older mcpfamily, and leaves out nested stacks or what conditions "+
+			"and mappings decide. Changes there are not seen. To cover them: %s", path, updateCommand(t.Name()))
+		return nil
+	}
+	return fmt.Errorf("%s\nTo update %s: %s", report, path, updateCommand(t.Name()))
 }
 
 // compare returns "" when the two differ only in layout.
-func compare(path string, stored, current []byte, f format) string {
-	was, wasAPIs, err := f.read(stored)
+func (s *synthesis) compare(path string, stored, current []byte, f format) string {
+	was, wasApp, err := f.read(stored, s)
 	if err != nil {
 		return fmt.Sprintf("the snapshot %s cannot be read: %v\n", path, err)
 	}
-	now, nowAPIs, err := f.read(current)
+	now, nowApp, err := f.read(current, s)
 	if err != nil {
 		return fmt.Sprintf("the stack's template cannot be read: %v\n", err)
 	}
@@ -123,10 +145,11 @@ func compare(path string, stored, current []byte, f format) string {
 	}
 	const maxChanges, maxDiffLines = 40, 40
 	summary := "No route changed, but the snapshot differs.\n"
-	if changes := routediff.Compare(wasAPIs, nowAPIs); len(changes) > 0 {
+	if changes := routediff.Compare(wasApp, nowApp); len(changes) > 0 {
 		lines := make([]string, len(changes))
 		for i, change := range changes {
-			if lines[i] = "  " + change.String(); len(wasAPIs) > 1 || len(nowAPIs) > 1 {
+			lines[i] = "  " + change.String()
+			if len(wasApp.APIs) > 1 || len(nowApp.APIs) > 1 {
 				lines[i] += " on " + routetable.Printable(change.API)
 			}
 		}
