@@ -15,7 +15,7 @@ PEERS = integ/node/dist/provider.js
 
 # Synthesizes an example into cdk.out, and prints the routes in its template.
 synth: cli $(INSTALLED)
-	node_modules/.bin/cdk synth --quiet --no-notices --no-lookups --app "go run ./examples/$(EXAMPLE)"
+	node_modules/.bin/cdk synth '**' --quiet --no-notices --no-lookups --app "go run ./examples/$(EXAMPLE)"
 	@bin/mcproutes list cdk.out
 
 test: peers $(INSTALLED)

@@ -60,9 +60,9 @@ func TestLoginAtThePlainHandler(t *testing.T) {
 		routes   mcproutes.OAuthRoutes
 		provider mcpfacade.Provider
 	}{
-		"direct":                         {"standard", mcproutes.OAuthProtectedResource, mcpfacade.Provider{}},
+		"direct":                    {"standard", mcproutes.OAuthProtectedResource, mcpfacade.Provider{}},
 		"relay past Cognito's gaps": {"cognito", mcproutes.OAuthFull, mcpfacade.Provider{}},
-		"relay past Entra's gaps":        {"entra", mcproutes.OAuthFull, mcpfacade.Provider{DropResource: true, Bind: inAcmesDirectory}},
+		"relay past Entra's gaps":   {"entra", mcproutes.OAuthFull, mcpfacade.Provider{DropResource: true, Bind: inAcmesDirectory}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.provider.Issuer, c.provider.RequiredScopes = startProvider(t, c.profile), []string{"mcp"}
@@ -70,6 +70,46 @@ func TestLoginAtThePlainHandler(t *testing.T) {
 			everyClientLogsIn(t, baseURL, c.provider.Issuer, c.profile != "standard")
 		})
 	}
+}
+
+// These are the two Cognito recipes of docs/oauth.md.
+func TestLoginWithCognitosScopes(t *testing.T) {
+	var appClientIDs []string
+	for language := range clients {
+		for kind := range endpoints {
+			appClientIDs = append(appClientIDs, clientName(language, kind))
+		}
+	}
+	inGroup := func(endpoint mcpfacade.Endpoint, claims *mcpfacade.Claims) bool {
+		groups, _ := claims.Raw["cognito:groups"].([]any)
+		return slices.Contains(groups, any(endpoint.ClientNamespace))
+	}
+
+	t.Run("one resource server", func(t *testing.T) {
+		issuer := startProvider(t, "cognito-scopes")
+		var config mcpfacade.Config
+		config.Provider = &mcpfacade.Provider{
+			Issuer:         issuer,
+			RequiredScopes: []string{"mcp-server/use"},
+			DropResource:   true,
+			Bind: func(endpoint mcpfacade.Endpoint, claims *mcpfacade.Claims) bool {
+				groups, _ := claims.Raw["cognito:groups"].([]any) // one group a tenant
+				return slices.Contains(appClientIDs, claims.ClientID) && slices.Contains(groups, any(endpoint.ClientNamespace))
+			},
+		}
+		everyClientLogsIn(t, startFacade(t, config), issuer, true)
+	})
+	t.Run("a resource server an endpoint", func(t *testing.T) {
+		issuer := startProvider(t, "cognito-scopes")
+		var config mcpfacade.Config
+		config.Tenants = func(_ context.Context, endpoint mcpfacade.Endpoint) (mcpfacade.Provider, error) {
+			return mcpfacade.Provider{Issuer: issuer, RequiredScopes: []string{endpoint.URL + "/use"}}, nil
+		}
+		config.Permit = func(_ context.Context, endpoint mcpfacade.Endpoint, claims *mcpfacade.Claims) (bool, error) {
+			return inGroup(endpoint, claims), nil
+		}
+		everyClientLogsIn(t, startFacade(t, config), issuer, true)
+	})
 }
 
 // These show that the stand-ins have the gaps that they stand for.
@@ -80,11 +120,12 @@ func TestTheWrongModeFails(t *testing.T) {
 		want    string
 	}{
 		"direct to a provider that hides PKCE": {"cognito", mcpfacade.ModeDirect, "PKCE"},
+		"a shared scope with a resource":       {"cognito-scopes", mcpfacade.ModeRelay, "belongs to another resource server"},
 		"resource sent to Entra":               {"entra", mcpfacade.ModeRelay, "the resource parameter is not supported"},
 		"relay to a provider that sends iss":   {"standard", mcpfacade.ModeRelay, "500"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			baseURL := startFacade(t, mcpfacade.Config{Provider: &mcpfacade.Provider{Issuer: startProvider(t, c.profile), Mode: c.mode, Scopes: []string{"mcp"}}})
+			baseURL := startFacade(t, mcpfacade.Config{Provider: &mcpfacade.Provider{Issuer: startProvider(t, c.profile), Mode: c.mode, Scopes: []string{"mcp-server/use"}}})
 			_, _, err := goLogin(t, baseURL+"/acme/mcp", clientName("go", mcproutes.EndpointKindNamespace), true)
 			if err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("the login gave %v, want an error about %s", err, c.want)

@@ -126,6 +126,13 @@ func TestAnAppOutsideTheCheckout(t *testing.T) {
 	writeFile(t, filepath.Join(app, "main.go"), source)
 	test("OPTIONS /{client_namespace}/mcp: added")
 
+	// A panic ends the run before it can clean up, so the next run does.
+	panicking := filepath.Join(app, "panic_test.go")
+	writeFile(t, panicking, "package main\nimport \"testing\"\nfunc TestPanics(*testing.T) { panic(\"on purpose\") }\n")
+	test("on purpose")
+	must(0, os.Remove(panicking))
+	test("OPTIONS /{client_namespace}/mcp: added")
+
 	// Neither passing runs nor failing ones leave a folder or a Node process.
 	if left := must(os.ReadDir(scratch)); len(left) > 0 {
 		t.Errorf("the tests left %v", left)

@@ -1,8 +1,12 @@
 package integ_test
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"io"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -60,18 +64,18 @@ func TestDeclaredSynthesizedAndServedRoutesAreEqual(t *testing.T) {
 		"everything":         {Kinds: []mcproutes.EndpointKind{mcproutes.EndpointKindAgent}, Patterns: patterns, RootDiscovery: true, Preflight: true},
 	}
 	// Each family is also asked for the routes that only the others have.
-	var everyKey []string
+	everyRoute := map[string]mcproutes.Route{}
 	for _, family := range families {
-		everyKey = append(everyKey, keysOf(must(family.Table()))...)
+		for _, route := range must(family.Table()) {
+			everyRoute[route.Key()] = route
+		}
 	}
-	slices.Sort(everyKey)
-	everyKey = slices.Compact(everyKey)
 	issuer := startProvider(t, "cognito")
 
 	for name, family := range families {
 		t.Run(name, func(t *testing.T) {
 			declared := keysOf(must(family.Table()))
-			api := must(cfn.Load(synthesizeServer(t, family))).APIs()[0]
+			api := must(cfn.Load(synthesizeServer(t, family))).APIs[0]
 			var inTemplate []string
 			for _, route := range api.Routes {
 				inTemplate = append(inTemplate, route.Key)
@@ -79,14 +83,22 @@ func TestDeclaredSynthesizedAndServedRoutesAreEqual(t *testing.T) {
 			// The facade knows only what the template tells the function.
 			t.Setenv("MCP_FAMILY", api.Routes[0].Lambda.Function.Environment["MCP_FAMILY"])
 			config := must(mcpfacade.ConfigFromEnv(""))
-			config.BaseURL, config.Logger, config.Handler = localBase, testLogger(t), http.NotFoundHandler()
-			config.Provider = &mcpfacade.Provider{Issuer: issuer}
+			config.BaseURL, config.Logger = localBase, testLogger(t)
+			config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				endpoint, _ := mcpfacade.EndpointFrom(r.Context())
+				_, _ = io.WriteString(w, r.Method+" at "+endpoint.URL)
+			})
+			// A token is the URL of the endpoint that it is for.
+			verify := func(_ context.Context, token string) (*mcpfacade.Claims, error) {
+				return &mcpfacade.Claims{Audience: []string{token}}, nil
+			}
+			config.Provider = &mcpfacade.Provider{Issuer: issuer, Verify: verify}
 			facade := must(mcpfacade.New(config))
 
 			for where, got := range map[string][]string{
 				"the template":          slices.Sorted(slices.Values(inTemplate)),
-				"the facade":            servedKeys(t, facade, everyKey),
-				"the gateway and on in": servedKeys(t, behindGateway(api, facade), everyKey),
+				"the facade":            servedKeys(t, facade, everyRoute, issuer),
+				"the gateway and on in": servedKeys(t, behindGateway(api, facade), everyRoute, issuer),
 			} {
 				if !slices.Equal(got, declared) {
 					t.Errorf("%s has\n%q\nbut the family declares\n%q", where, got, declared)
@@ -104,17 +116,52 @@ func keysOf(table mcproutes.Table) (keys []string) {
 	return keys
 }
 
-func servedKeys(t *testing.T, handler http.Handler, keys []string) (served []string) {
-	for _, text := range keys {
-		key, w := routekey.MustParse(text), httptest.NewRecorder()
-		handler.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), key.Method, localBase+key.SamplePath(), nil))
-		if w.Code >= 500 {
-			t.Errorf("%s: %d %s", text, w.Code, w.Body)
-		} else if w.Code != http.StatusNotFound {
-			served = append(served, text)
+// servedKeys returns the routes that a handler does not answer with 404, each of which
+// must give its role's own answer.
+func servedKeys(t *testing.T, handler http.Handler, routes map[string]mcproutes.Route, issuer string) (served []string) {
+	for _, key := range slices.Sorted(maps.Keys(routes)) {
+		r, status, text := exchangeOf(t, routes[key], issuer)
+		w := httptest.NewRecorder()
+		handler.ServeHTTP(w, r)
+		if w.Code == http.StatusNotFound {
+			continue
+		}
+		served = append(served, key)
+		if answer := fmt.Sprint(w.Header(), w.Body); w.Code != status || !strings.Contains(answer, text) {
+			t.Errorf("%s: want %d with %s, got %d %s", key, status, text, w.Code, answer)
 		}
 	}
 	return served
+}
+
+// exchangeOf returns a sound request for a route, and the status and some text of its answer.
+func exchangeOf(t *testing.T, route mcproutes.Route, issuer string) (r *http.Request, status int, text string) {
+	sample := func(pattern string) string { return localBase + routekey.MustParse("GET "+pattern).SamplePath() }
+	endpoint := sample(cmp.Or(route.Pattern, "/"))
+	r = httptest.NewRequestWithContext(t.Context(), route.Method, sample(route.Path), nil)
+	switch route.Role {
+	case mcproutes.RoleMCP:
+		r.Header.Set("Authorization", "Bearer "+endpoint)
+		return r, http.StatusOK, route.Method + " at " + endpoint
+	case mcproutes.RoleProtectedResource:
+		return r, http.StatusOK, `{"resource":"` + endpoint + `"`
+	case mcproutes.RoleDiscovery, mcproutes.RoleSuffixDiscovery:
+		return r, http.StatusOK, `{"issuer":"` + endpoint + `"`
+	case mcproutes.RoleRootDiscovery:
+		return r, http.StatusOK, `{"issuer":"` + localBase + `"`
+	case mcproutes.RoleAuthorize:
+		r.URL.RawQuery = "response_type=code&code_challenge_method=S256&code_challenge=" + strings.Repeat("c", 43)
+		return r, http.StatusFound, "Location:[" + issuer + "/auth?"
+	case mcproutes.RoleToken:
+		// Only the provider can say that this client is unknown.
+		r.Body = io.NopCloser(strings.NewReader("grant_type=refresh_token&refresh_token=r&client_id=unknown"))
+		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		return r, http.StatusUnauthorized, "invalid_client"
+	case mcproutes.RolePreflight:
+		return r, http.StatusNoContent, "Access-Control-Allow-Methods:["
+	}
+	t.Fatalf("say here what the role %s answers", route.Role)
+	return nil, 0, ""
 }
 
 // FuzzWholeChain goes through the gateway's decoding and mcplambda's, under a

@@ -144,7 +144,10 @@ func synthesized(tb testing.TB, example string) string {
 	tb.Helper()
 	return makeOnce(example, func(dir string) {
 		// With --strict, an example that makes synth warn fails.
-		output(tb, cdkSynth(tb, "--quiet", "--strict", "--app", "go run ./examples/"+example, "--output", dir))
+		synth := cdkSynth(tb, "--quiet", "--strict", "--app", "go run ./examples/"+example, "--output", dir)
+		if printed, err := synth.CombinedOutput(); err != nil || bytes.Contains(printed, []byte("feature flags")) {
+			tb.Fatalf("%s: %v\n%.4000s", synth, err, printed)
+		}
 	})
 }
 

@@ -1,6 +1,11 @@
 package integ_test
 
 import (
+	"cmp"
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
 	"os"
 	"path"
 	"regexp"
@@ -45,7 +50,7 @@ func TestLayers(t *testing.T) {
 			switch {
 			case name == "./mcproutes" && outsideStandard,
 				name == "./constructs/routealgebra" && outsideStandard && imported != "./mcproutes",
-				name == "./mcplambda" && strings.HasPrefix(imported, "./"),
+				name == "./mcplambda" && strings.HasPrefix(imported, "./") && !strings.HasPrefix(imported, "./internal/"),
 				strings.HasPrefix(name, "./examples/") && strings.HasPrefix(imported, "./internal/"),
 				// Each jsii module is loaded into Node at every synth.
 				strings.HasPrefix(name, "./constructs/") && strings.HasPrefix(imported, "github.com/cdklabs/"):
@@ -95,10 +100,57 @@ func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 	}
 }
 
-func TestEveryFindingIsInTheManual(t *testing.T) {
-	for _, code := range apicheck.Codes {
-		if !strings.Contains(readFile("docs/checks.md"), "`"+code+"`") {
-			t.Errorf("docs/checks.md lacks %s", code)
+// rulesTable is the table of docs/checks.md.
+func rulesTable() string {
+	table := "| Code | Severity | Where | Finding |\n|---|---|---|---|\n"
+	for _, rule := range apicheck.Rules {
+		table += fmt.Sprintf("| `%s` | %s | %s | %s |\n", rule.Code, rule.Severity, cmp.Or(rule.Only, "both"), rule.Doc)
+	}
+	return table
+}
+
+func TestTheManualHasEveryRule(t *testing.T) {
+	if table := rulesTable(); !strings.Contains(strings.ReplaceAll(readFile("docs/checks.md"), "\r\n", "\n"), table) {
+		t.Errorf("docs/checks.md must have this table:\n%s", table)
+	}
+}
+
+func TestOnlyTheAlgebraSpellsOutAPath(t *testing.T) {
+	// A string that is a path or a route key. Help and messages may show one as an example.
+	spelledOut := regexp.MustCompile(`^["` + "`" + `]([A-Z]+ )?(/\S*)?/(mcp|\.well-known|authorize|token)\b`)
+	inTheAlgebra := 0
+	for _, name := range filesEndingIn(".go") {
+		if strings.HasSuffix(name, "_test.go") || strings.HasPrefix(name, "integ/") {
+			continue
 		}
+		file := must(parser.ParseFile(token.NewFileSet(), name, nil, 0))
+		for node := range ast.Preorder(file) {
+			literal, ok := node.(*ast.BasicLit)
+			switch {
+			case !ok || !spelledOut.MatchString(literal.Value):
+			case strings.HasPrefix(name, "mcproutes/"):
+				inTheAlgebra++
+			default:
+				t.Errorf("%s spells out %s", name, literal.Value)
+			}
+		}
+	}
+	if inTheAlgebra == 0 {
+		t.Error("no path was found, so this test is looking for the wrong thing")
+	}
+}
+
+func TestTheReadmesCommandsShowAStagesWarnings(t *testing.T) {
+	const warning = "the function is imported"
+	if !strings.Contains(readFile("README.md"), "cdk synth '**' --quiet") {
+		t.Error("the README has another command")
+	}
+	dir := t.TempDir()
+	printed, err := cdkSynth(t, "**", "--quiet", "--app", "go run ./integ/staged", "--output", dir).CombinedOutput()
+	if err != nil || !strings.Contains(string(printed), warning) {
+		t.Errorf("cdk synth gave %v:\n%s", err, printed)
+	}
+	if findings := output(t, mcproutesCommand(t, "check", dir)); !strings.Contains(findings, warning) {
+		t.Errorf("check gave %s", findings)
 	}
 }

@@ -71,3 +71,35 @@ func BenchmarkCommands(b *testing.B) {
 		b.Run(name+" of 2000 routes against 200", func(b *testing.B) { benchratio.Report(b, 10, command(large), command(small)) })
 	}
 }
+
+// writeCrossing writes routes that each overlap half of the others.
+func writeCrossing(b *testing.B, routes int) (path string) {
+	paths := map[string]any{}
+	for i := range routes / 2 {
+		paths[fmt.Sprintf("/a%d/{x}", i)] = map[string]any{"get": map[string]any{}}
+		paths[fmt.Sprintf("/{y}/b%d", i)] = map[string]any{"get": map[string]any{}}
+	}
+	encoded, _ := json.Marshal(paths)
+	template := `{"Resources": {"Api": {"Type": "AWS::ApiGatewayV2::Api", "Properties": {"Body": {"paths": %s}}}}}`
+	path = filepath.Join(b.TempDir(), "template.json")
+	if err := os.WriteFile(path, fmt.Appendf(nil, template, encoded), 0o600); err != nil {
+		b.Fatal(err)
+	}
+	return path
+}
+
+func BenchmarkCheckOfCrossingRoutes(b *testing.B) {
+	check := func(routes int) func() {
+		path := writeCrossing(b, routes)
+		return func() {
+			if status := run([]string{"check", path}, nil, io.Discard, io.Discard); status != exitFinding {
+				b.Fatalf("exit status %d", status)
+			}
+		}
+	}
+	for _, routes := range []int{200, 2000} {
+		b.Run(fmt.Sprintf("%d against %d", 10*routes, routes), func(b *testing.B) {
+			benchratio.Report(b, 3, check(10*routes), check(routes))
+		})
+	}
+}

@@ -1,7 +1,11 @@
 package mcpcdk_test
 
 import (
+	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,6 +17,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/mcpfamily/mcpfamily/constructs/mcpcdk"
+	"github.com/mcpfamily/mcpfamily/constructs/mcpcdktest"
 	"github.com/mcpfamily/mcpfamily/internal/apicheck"
 	"github.com/mcpfamily/mcpfamily/internal/cfn"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
@@ -177,42 +182,71 @@ var (
 	whereItIs = regexp.MustCompile(`" \([^()]+\)`)
 )
 
-func TestSynthAndCheckFindTheSame(t *testing.T) {
-	for name, tt := range scenes {
-		t.Run(name, func(t *testing.T) {
-			// The app is in a stage, whose warnings a plain "cdk synth" does not show.
-			dir := t.TempDir()
-			app := awscdk.NewApp(&awscdk.AppProps{Outdir: &dir})
-			stack := awscdk.NewStack(awscdk.NewStage(app, new("Prod"), nil), new("Stack"), nil)
-			tt.build(scene{stack, newFunction(stack, "Fn", withTimeout(29))})
-			failure := panicOf(func() { app.Synth(nil) })
-			said := failure + messagesUnder(app)
-			if failure != "" {
-				app.Synth(&awscdk.StageSynthesisOptions{SkipValidation: new(true)})
-			}
+// contexts has no feature flag, and those that "cdk init" gives a new app.
+func contexts(t *testing.T) map[string]map[string]any {
+	var settings struct{ Context map[string]any }
+	data, err := os.ReadFile(filepath.Join("..", "..", "cdk.json"))
+	if err == nil {
+		err = json.Unmarshal(data, &settings)
+	}
+	if err != nil || len(settings.Context) == 0 {
+		t.Fatalf("cdk.json has no flags: %v", err)
+	}
+	return map[string]map[string]any{"no flags": {}, "a new app's flags": settings.Context}
+}
 
-			read, err := cfn.Load(dir)
-			if err != nil {
-				t.Fatal(err)
-			}
-			var inCheck, atSynth []string
-			for _, f := range apicheck.Check(read, apicheck.Options{Side: apicheck.InCheck}) {
-				inCheck = append(inCheck, f.Code)
-				if !strings.Contains(whereItIs.ReplaceAllString(said, `"`), whereItIs.ReplaceAllString(f.Message, `"`)) {
-					t.Errorf("only check says: %s\nsynth said: %s", f.Message, said)
-				}
-				if f.Severity == apicheck.Error {
-					atSynth = append(atSynth, f.Code)
-					failure = ""
-				}
-			}
-			for _, match := range annotationCode.FindAllStringSubmatch(said, -1) {
-				atSynth = append(atSynth, match[1])
-			}
-			if failure != "" || distinct(inCheck) != tt.codes || distinct(atSynth) != tt.codes {
-				t.Errorf("want %q; check found %q, and synth %q:\n%s", tt.codes, inCheck, atSynth, said)
-			}
-		})
+func TestSynthAndCheckFindTheSame(t *testing.T) {
+	for flags, context := range contexts(t) {
+		for name, tt := range scenes {
+			t.Run(flags+"/"+name, func(t *testing.T) { wantFromBothSides(t, context, tt.build, tt.codes) })
+		}
+	}
+}
+
+func wantFromBothSides(t *testing.T, context map[string]any, build func(scene), codes string) {
+	// The app is in a stage, whose warnings a plain "cdk synth" does not show.
+	dir := t.TempDir()
+	app := awscdk.NewApp(&awscdk.AppProps{Outdir: &dir, Context: &context})
+	stack := awscdk.NewStack(awscdk.NewStage(app, new("Prod"), nil), new("Stack"), nil)
+	build(scene{stack, newFunction(stack, "Fn", withTimeout(29))})
+	failure := panicOf(func() { app.Synth(nil) })
+	said := failure + messagesUnder(app)
+	if failure != "" {
+		app.Synth(&awscdk.StageSynthesisOptions{SkipValidation: new(true)})
+	}
+
+	read, err := cfn.Load(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var inCheck, atSynth []string
+	for _, f := range apicheck.Check(read, apicheck.Options{Side: apicheck.InCheck}) {
+		inCheck = append(inCheck, f.Code)
+		if !strings.Contains(whereItIs.ReplaceAllString(said, `"`), whereItIs.ReplaceAllString(f.Message, `"`)) {
+			t.Errorf("only check says: %s\nsynth said: %s", f.Message, said)
+		}
+		if f.Severity == apicheck.Error {
+			atSynth = append(atSynth, f.Code)
+			failure = ""
+		}
+	}
+	for _, match := range annotationCode.FindAllStringSubmatch(said, -1) {
+		atSynth = append(atSynth, match[1])
+	}
+	if failure != "" || distinct(inCheck) != codes || distinct(atSynth) != codes {
+		t.Errorf("want %q; check found %q, and synth %q:\n%s", codes, inCheck, atSynth, said)
+	}
+}
+
+func TestFeatureFlagsChangeNoRoute(t *testing.T) {
+	var routes [][]mcpcdktest.Route
+	for _, context := range contexts(t) {
+		stack := awscdk.NewStack(awscdk.NewApp(&awscdk.AppProps{Context: &context}), new("Stack"), nil)
+		addServer(stack, serverProps{Sessions: &mcpcdk.SessionOptions{}, Authorizer: jwtAuthorizer("Jwt")})
+		routes = append(routes, mcpcdktest.Routes(t, stack))
+	}
+	if len(routes[0]) != 32 || !reflect.DeepEqual(routes[0], routes[1]) {
+		t.Errorf("%+v\n%+v", routes[0], routes[1])
 	}
 }
 

@@ -18,8 +18,10 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"testing"
 
+	constructsmodule "github.com/aws/constructs-go/constructs/v10/jsii"
 	"github.com/aws/jsii-runtime-go"
 )
 
@@ -63,13 +65,30 @@ func run(m *testing.M) int {
 		return 1
 	}
 	defer remove()
-	// Go and Node look at these, on one system or another.
-	for _, name := range []string{"TMPDIR", "TMP", "TEMP"} {
-		if err := os.Setenv(name, scratch); err != nil {
-			fmt.Fprintln(os.Stderr, "mcpcdktest:", err)
-			return 1
-		}
+
+	// jsii makes a folder as the program starts, wherever temporary files then go. Closing
+	// removes that one, and jsii makes another when it is next used.
+	if !nodeHasStarted(scratch) {
+		jsii.Close()
 	}
+	setTempDir(scratch)
 	defer jsii.Close()
 	return m.Run()
+}
+
+// nodeHasStarted reports whether something, a package's variable say, has used the CDK
+// already. jsii cannot be asked. But loading a module does nothing the second time, and
+// the first time needs a temporary file before it starts Node.
+func nodeHasStarted(scratch string) (started bool) {
+	setTempDir(filepath.Join(scratch, "does not exist"))
+	defer func() { started = recover() == nil }()
+	constructsmodule.Initialize()
+	return true
+}
+
+func setTempDir(dir string) {
+	// Go and Node look at these, on one system or another.
+	for _, name := range []string{"TMPDIR", "TMP", "TEMP"} {
+		_ = os.Setenv(name, dir) // fails only for a bad name, or a NUL, which no folder's path has
+	}
 }

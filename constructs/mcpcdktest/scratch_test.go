@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
 )
 
 func TestOnlyTheFoldersOfEndedRunsAreRemoved(t *testing.T) {
@@ -25,5 +27,13 @@ func TestOnlyTheFoldersOfEndedRunsAreRemoved(t *testing.T) {
 		if _, err := os.Stat(dir); (err == nil) != stays {
 			t.Errorf("%s: %v", dir, err)
 		}
+	}
+}
+
+var madeBeforeMain = awscdk.Duration_Minutes(new(2.0))
+
+func TestWhatWasMadeBeforeMainStillWorks(t *testing.T) {
+	if got := *madeBeforeMain.ToSeconds(nil); got != 120 {
+		t.Errorf("%v seconds", got)
 	}
 }

@@ -179,11 +179,11 @@ func (d *document) keyOf(method, path string) value {
 
 func (d *document) readIntegration(route *apimodel.Route, operation node) {
 	const shared = "#/components/" + integrationExtension + "s/"
-	s, integration := operation.stack, at(operation.raw, integrationExtension)
+	s, integration := operation.stack, d.decided(operation.member(integrationExtension))
 	if name, ok := strings.CutPrefix(asString(at(integration, "$ref")), shared); ok {
 		integration = at(d.body, "components", integrationExtension+"s", name)
 	}
-	field := func(name string) value { return d.evaluate(s, at(integration, name)) }
+	field := func(name string) value { return d.evaluate(s, d.decided(operation.with(at(integration, name)))) }
 	switch {
 	case hasIntrinsic(asObject(integration)):
 		described(d.evaluate(s, integration)).applyTo(route)

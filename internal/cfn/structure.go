@@ -73,6 +73,15 @@ func (e *evaluator) branches(n node) []node {
 	return all
 }
 
+// decided returns the one thing that a node can be under its conditions, or else the
+// node as it was written.
+func (e *evaluator) decided(n node) any {
+	if branches := e.branches(n); len(branches) == 1 {
+		return branches[0].raw
+	}
+	return n.raw
+}
+
 // present is branches without those in which the node is absent.
 func (e *evaluator) present(n node) []node {
 	return slices.DeleteFunc(e.branches(n), func(branch node) bool { return branch.raw == nil })

@@ -8,13 +8,16 @@ import Provider, { type Client, type ClientMetadata, type Configuration, type Ko
 
 /**
  * "standard" is oidc-provider as it is. The others hide features to stand in for
- * a provider's gaps: neither has dynamic registration, advertises PKCE or sends
- * `iss`, and "entra" also refuses the `resource` parameter.
+ * a provider's gaps: none has dynamic registration, advertises PKCE or sends `iss`.
+ * "cognito-scopes" also ties each scope to a resource server, as Cognito does.
+ * "entra" also refuses the `resource` parameter, and a refresh that names no scope.
  */
-export type Profile = "standard" | "cognito" | "entra";
+export type Profile = "standard" | "cognito" | "cognito-scopes" | "entra";
 
 const user = "dev-user";
-const entraAudience = "api://mcp";
+/** The audience of a token that was asked for with no `resource`. */
+const defaultAudience = "api://mcp";
+const cognitoResourceServer = "mcp-server";
 const day = 24 * 60 * 60;
 
 /** What a client has done, for tests to tell a refresh from a second login. */
@@ -36,6 +39,12 @@ function accessTokenSeconds(ctx: KoaContextWithOIDC, _token: unknown, client: Cl
   return 60 * 60;
 }
 
+/** The one scope that a token for an audience can have. */
+function scopeOf(profile: Profile, audience: string): string {
+  if (profile !== "cognito-scopes") return "mcp";
+  return `${audience === defaultAudience ? cognitoResourceServer : audience}/use`;
+}
+
 function configuration(profile: Profile, clients: ClientMetadata[]): Configuration {
   const key = generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ format: "jwk" });
   return {
@@ -50,13 +59,14 @@ function configuration(profile: Profile, clients: ClientMetadata[]): Configurati
       registration: { enabled: profile === "standard" },
       resourceIndicators: {
         enabled: true,
-        defaultResource: () => (profile === "entra" ? entraAudience : undefined),
+        defaultResource: () =>
+          profile === "entra" || profile === "cognito-scopes" ? defaultAudience : undefined,
         useGrantedResource: () => true,
-        getResourceServerInfo: (_ctx, audience) => ({ audience, scope: "mcp", accessTokenFormat: "jwt" }),
+        getResourceServerInfo: (_ctx, audience) => ({ audience, scope: scopeOf(profile, audience), accessTokenFormat: "jwt" }),
       },
     },
     findAccount: (_ctx, sub) => ({ accountId: sub, claims: () => ({ sub }) }),
-    extraTokenClaims: () => ({ tenants: ["acme"], tid: "directory-of-acme" }),
+    extraTokenClaims: () => ({ tenants: ["acme"], tid: "directory-of-acme", "cognito:groups": ["acme"] }),
     issueRefreshToken: (_ctx, client) => client.grantTypeAllowed("refresh_token"),
     expiresWithSession: () => false,
     clientBasedCORS: () => true,
@@ -66,7 +76,7 @@ function configuration(profile: Profile, clients: ClientMetadata[]): Configurati
   };
 }
 
-function approveEveryLogin(provider: Provider): void {
+function approveEveryLogin(provider: Provider, profile: Profile): void {
   provider.use(async (ctx, next) => {
     if (!ctx.path.startsWith("/interaction/")) {
       await next();
@@ -75,7 +85,8 @@ function approveEveryLogin(provider: Provider): void {
     const { params } = await provider.interactionDetails(ctx.req, ctx.res);
     const grant = new provider.Grant({ accountId: user, clientId: String(params.client_id) });
     grant.addOIDCScope("openid offline_access mcp");
-    grant.addResourceScope(typeof params.resource === "string" ? params.resource : entraAudience, "mcp");
+    const audience = typeof params.resource === "string" ? params.resource : defaultAudience;
+    grant.addResourceScope(audience, scopeOf(profile, audience));
     const result = { login: { accountId: user }, consent: { grantId: await grant.save() } };
     ctx.redirect(await provider.interactionResult(ctx.req, ctx.res, result));
   });
@@ -96,12 +107,23 @@ function hideFeatures(provider: Provider, profile: Profile): void {
       ctx.redirect(url.href);
     }
     const form = (ctx as Partial<KoaContextWithOIDC>).oidc?.body;
-    if (profile === "entra" && (ctx.query.resource ?? form?.resource) !== undefined) {
+    const refusal = whyRefused(profile, { ...ctx.query, ...form });
+    if (refusal !== undefined) {
       ctx.remove("Location");
       ctx.status = 400;
-      ctx.body = { error: "invalid_request", error_description: "the resource parameter is not supported" };
+      ctx.body = { error: "invalid_request", error_description: refusal };
     }
   });
+}
+
+function whyRefused(profile: Profile, { resource, scope, grant_type }: Record<string, unknown>): string | undefined {
+  if (profile === "entra" && resource !== undefined) return "the resource parameter is not supported";
+  if (profile === "entra" && grant_type === "refresh_token" && scope === undefined) return "a refresh needs a scope";
+  if (profile === "cognito-scopes" && typeof resource === "string" && typeof scope === "string") {
+    const foreign = scope.split(" ").find((name) => name.includes("/") && name !== scopeOf(profile, resource));
+    if (foreign !== undefined) return `the scope ${foreign} belongs to another resource server`;
+  }
+  return undefined;
 }
 
 function reportActivity(provider: Provider): void {
@@ -121,7 +143,7 @@ export async function startProvider(port: number, profile: Profile, clients: Cli
   await once(server.listen(port, "127.0.0.1"), "listening");
   const issuer = `http://127.0.0.1:${String((server.address() as AddressInfo).port)}`;
   const provider = new Provider(issuer, configuration(profile, clients));
-  approveEveryLogin(provider);
+  approveEveryLogin(provider, profile);
   reportActivity(provider);
   if (profile !== "standard") hideFeatures(provider, profile);
   const handle = provider.callback();
