@@ -47,6 +47,9 @@ func (b *Budget) CountAPI(api *API) {
 
 // Add puts a finished route on an API, unless that passes a limit.
 func (b *Budget) Add(api *API, r *Route) {
+	if b.err != nil {
+		return
+	}
 	b.routes++
 	b.segments += strings.Count(r.Key, "/")
 	switch {
@@ -58,12 +61,22 @@ func (b *Budget) Add(api *API, r *Route) {
 		b.Refuse("the route key %.60q is longer than the limit of %d bytes", r.Key, maxKeyBytes)
 	}
 	// Routes share these strings, but a table or a diff prints them for each.
-	size := len(api.Stack) + len(api.ID) + len(r.Key) + len(r.Where) + len(r.Target) + len(r.Unresolved)
-	size += len(r.Authorizer) + len(r.AuthorizerSettings)
-	for _, scope := range r.Scopes {
-		size += len(scope) + 1
-	}
+	size := printedSize(api.Stack, api.ID, r.Key, r.Where, r.Target, r.Unresolved, r.Authorizer, r.AuthorizerSettings)
+	size += printedSize(r.Scopes...)
 	if b.Spend(size) {
 		api.Routes = append(api.Routes, r)
 	}
+}
+
+// printedSize allows for escaping, which can make six bytes of one.
+func printedSize(texts ...string) (size int) {
+	for _, text := range texts {
+		size += len(text) + 1
+		for i := range len(text) {
+			if c := text[i]; c < ' ' || c > '~' || c == '"' || c == '\\' || c == '|' || c == '`' {
+				size += 5
+			}
+		}
+	}
+	return size
 }

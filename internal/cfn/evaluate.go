@@ -10,6 +10,9 @@ import (
 	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 )
 
+// bytesPerStep is what a step of work that makes no text costs the budget.
+const bytesPerStep = 32
+
 // An evaluator follows intrinsic functions, also across stacks. Once its budget is
 // spent it returns at once, and its results are thrown away.
 type evaluator struct {
@@ -279,8 +282,7 @@ func (e *evaluator) substitute(s *stack, text string, variables object) value {
 		}
 		pieces = append(pieces, e.evaluate(s, text[:span[0]]), piece)
 		text = text[span[1]:]
-		const bytesPerVariable = 64
-		e.budget.Spend(piece.size() + bytesPerVariable)
+		e.budget.Spend(piece.size() + bytesPerStep)
 	}
 	return concatenate(append(pieces, e.evaluate(s, text)))
 }

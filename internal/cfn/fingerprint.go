@@ -36,9 +36,7 @@ func (e *evaluator) hash(v any) string {
 }
 
 func (e *evaluator) fingerprint(s *stack, expression any) (basis string) {
-	// This is about what hashing one more value costs.
-	const bytesPerValue = 32
-	if !e.budget.Spend(bytesPerValue + len(asString(expression))) {
+	if !e.budget.Spend(bytesPerStep + len(asString(expression))) {
 		return ""
 	}
 	// Resolved, a number in JSON and the same in YAML are alike.

@@ -41,7 +41,12 @@ func TestASmallFileCannotMakeAHugeModel(t *testing.T) {
 		"segments":    {jsonAPI(`"paths": {` + repeat(500, `"/#`+strings.Repeat("/a", 900)+`": {"get": {}}`, ",") + `}`), "segments"},
 		"JSON values": {`{"Resources": [` + strings.Repeat("0,", 1<<20) + `0]}`, "1000000 values"},
 		"YAML values": {"Resources: [" + strings.Repeat("0,", 1<<20) + "0]", "1000000 values"},
-		"loops":       {"Transform: AWS::LanguageExtensions\nResources: " + loop, "1000000 values"},
+		"text that needs escapes": {
+			jsonAPI(`"security": [{"` + strings.Repeat(`\u0001`, 1<<20) + `": []}], "paths": {` + repeat(20, `"/#": {"get": {}}`, ",") + `}`),
+			"limit of 64 MiB",
+		},
+		"SAM's additions": {`{"Resources": {` + repeat(100_000, `"A#": {"Type": "AWS::Serverless::HttpApi"}`, ",") + `}}`, "1000000 values"},
+		"loops":           {"Transform: AWS::LanguageExtensions\nResources: " + loop, "1000000 values"},
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)

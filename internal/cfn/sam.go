@@ -15,6 +15,9 @@ const (
 	samAppType      = samPrefix + "Application"
 	implicitAPIID   = "ServerlessHttpApi"
 
+	// valuesPerResource is about how many values SAM adds for one resource or event.
+	valuesPerResource = 10
+
 	// unreadType is the type of a resource that stands for routes which cannot be
 	// listed. Its Why says why, and its ApiId may say where.
 	unreadType = "(unread)"
@@ -57,10 +60,14 @@ func (x *expander) expandSAM() error {
 	}
 	// Events edit their APIs' documents, so those are finished last.
 	for _, id := range functions {
-		s.expandFunction(id)
+		if s.expandFunction(id); s.err != nil {
+			return s.err
+		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.apis)) {
-		s.finishAPI(id, s.apis[id])
+		if s.finishAPI(id, s.apis[id]); s.err != nil {
+			return s.err
+		}
 	}
 	return s.err
 }
@@ -98,8 +105,17 @@ func mergeGlobals(global, local any) any {
 	return globals
 }
 
+// countAddition reports whether there is room for one more resource or event.
+func (s *sam) countAddition() bool {
+	if s.valuesLeft -= valuesPerResource; s.valuesLeft < 0 {
+		s.err = errTooManyValues
+	}
+	return s.err == nil
+}
+
 // add makes a resource that exists whenever the one that it comes from does.
 func (s *sam) add(id, from, kind string, properties object) {
+	s.countAddition()
 	s.resources[id] = object{"Type": kind, "Properties": properties, "Condition": at(s.resources[from], "Condition")}
 }
 
@@ -168,6 +184,9 @@ func (s *sam) addDomain(apiID string, domain any) {
 		basePaths = []any{at(domain, "BasePath")}
 	}
 	for _, basePath := range basePaths {
+		if s.err != nil {
+			return
+		}
 		if text, isText := basePath.(string); isText {
 			basePath = strings.Trim(text, "/")
 		}
@@ -192,11 +211,12 @@ func (s *sam) expandFunction(id string) {
 	}
 	events := asObject(properties["Events"])
 	if hasIntrinsic(properties) || hasIntrinsic(events) {
-		s.addUnread(id+".Events", id, "its events are built at deploy time", object{"Events": at(properties)})
+		s.addUnread(id+".Events", id, "its events are built at deploy time", object{"Function": properties})
 		return
 	}
 	for _, name := range slices.Sorted(maps.Keys(events)) {
-		if at(events[name], "Type") == "HttpApi" || hasIntrinsic(asObject(events[name])) {
+		mayBeRoute := at(events[name], "Type") == "HttpApi" || hasIntrinsic(asObject(events[name]))
+		if mayBeRoute && s.countAddition() {
 			s.addEvent(samEvent{name: id + name, function: id, invoked: invoked, body: asObject(events[name])})
 		}
 	}

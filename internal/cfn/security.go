@@ -28,6 +28,9 @@ func (d *document) readSecurity(route *apimodel.Route, operation, security node)
 	// Requirements are alternatives, and each may have branches.
 	guards, public := map[string]bool{}, false
 	for _, requirement := range requirements {
+		if !d.budget.Spend(bytesPerStep) {
+			return
+		}
 		for _, branch := range d.branches(security.with(requirement)) {
 			conditional := len(branch.when) > len(security.when)
 			if conditional || (branch.raw != nil && branch.isUnresolved()) {

@@ -45,9 +45,7 @@ func (e *evaluator) branches(n node) []node {
 	if function == "Ref" && argument == noValue {
 		return []node{n.with(nil)}
 	}
-	// A branch takes room, and nested ones multiply.
-	const bytesPerBranch = 32
-	if function == "" || e.shallow || !e.budget.Spend(bytesPerBranch*(1+len(n.when))) {
+	if function == "" || e.shallow || !e.budget.Spend(bytesPerStep*(1+len(n.when))) {
 		return []node{n}
 	}
 	if found, ok := e.lookUp(n.stack, n.raw); ok {

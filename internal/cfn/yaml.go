@@ -15,18 +15,24 @@ import (
 // maxExpandedBytes bounds what a document comes to with every alias written out.
 const maxExpandedBytes = 2 * textfile.MaxBytes
 
-// mostYAMLValues estimates a document's values from above. The parser builds every
-// node before we see one, so a limit has to be applied to the text. Each value
-// needs one of these marks before it.
-func mostYAMLValues(data []byte) (count int) {
-	for _, mark := range []string{",", "[", "{", "?", ": ", ":\t", ":\r", ":\n", "- ", "-\t", "-\r", "-\n"} {
-		count += bytes.Count(data, []byte(mark))
+// yamlMarks counts the punctuation that can start a value. The parser builds every
+// node before we see one, so the limit on values is first applied to this.
+func yamlMarks(data []byte) (count int) {
+	for i, c := range data {
+		endsWord := i+1 == len(data) || data[i+1] <= ' ' || data[i+1] > '~'
+		followsQuote := i > 0 && (data[i-1] == '"' || data[i-1] == '\'')
+		switch {
+		case c == ',' || c == '[' || c == '{' || c == '?',
+			c == '-' && endsWord,
+			c == ':' && (endsWord || followsQuote):
+			count++
+		}
 	}
 	return count
 }
 
 func decodeYAML(data []byte, valuesLeft int) (any, error) {
-	if mostYAMLValues(data) > valuesLeft {
+	if yamlMarks(data) > valuesLeft {
 		return nil, errTooManyValues
 	}
 	var document any
