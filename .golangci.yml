@@ -5,11 +5,13 @@ run:
 
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, errorlint, forcetypeassert, gocritic, misspell, nilerr, revive, unconvert, unparam]
+  enable: [bodyclose, copyloopvar, errorlint, forcetypeassert, gocritic, lll, misspell, nilerr, revive, unconvert, unparam]
   settings:
     errcheck:
       # Closing what was only read, or a listener, has no failure to act on.
       exclude-functions: ["(io.ReadCloser).Close", "(*os.File).Close", "(net.Listener).Close"]
+    lll:
+      line-length: 120
     revive:
       rules:
         - name: exported
@@ -20,7 +22,7 @@ linters:
   exclusions:
     rules:
       # These errors start with a field's name, as in "Config.Handler is nil".
-      - path: mcpfacade/(config|provider)\.go
+      - path: mcpfacade/(config|facade|issuer|provider)\.go
         text: ST1005
       # The CDK deprecates its Go type for a synth's messages in favour of a package that only Node has.
       - linters: [staticcheck]

@@ -14,8 +14,9 @@ import (
 // the request came by. It is comparable.
 type Endpoint struct {
 	Kind mcproutes.EndpointKind
-	// The identifiers are unescaped, and empty where the pattern lacks them. A
-	// caller chooses them, so escape them wherever you put them.
+	// The identifiers are unescaped. Each is empty unless the pattern has a variable
+	// of the contract's name for it: under "/t/{tenant}/mcp", use Param("tenant").
+	// A caller chooses them, so escape them wherever you put them.
 	ClientNamespace, PartnerID, AgentID string
 
 	Pattern string // such as "/{client_namespace}/mcp"

@@ -13,8 +13,9 @@ type Family struct {
 	// When both Kinds and Patterns are nil, the family has all four kinds.
 	Kinds []EndpointKind
 
-	// Patterns adds MCP paths of your own, such as "/mcp" or "/t/{tenant}/mcp".
-	// Each segment is a literal or a whole {variable}.
+	// Patterns are MCP paths of your own, such as "/mcp" or "/t/{tenant}/mcp".
+	// Each segment is a literal or a whole {variable}. Unless Kinds is set too,
+	// they take the place of the four kinds.
 	Patterns []string
 
 	// OAuth says which OAuth routes each pattern gets. The default is all.
