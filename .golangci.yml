@@ -21,6 +21,9 @@ linters:
         - name: indent-error-flow
   exclusions:
     rules:
+      # A row of a test's table reads best on one line.
+      - path: _test\.go
+        linters: [lll]
       # These errors start with a field's name, as in "Config.Handler is nil".
       - path: mcpfacade/(config|facade|issuer|provider)\.go
         text: ST1005

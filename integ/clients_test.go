@@ -35,7 +35,9 @@ var endpoints = map[mcproutes.EndpointKind]struct {
 	mcproutes.EndpointKindNamespace:        {"/acme/mcp", caller{"dev-user", "acme", "", ""}},
 	mcproutes.EndpointKindPartnerNamespace: {"/acme/partners/p1/mcp", caller{"dev-user", "acme", "p1", ""}},
 	mcproutes.EndpointKindAgent:            {"/acme/agents/bot/mcp", caller{"dev-user", "acme", "", "bot"}},
-	mcproutes.EndpointKindPartnerAgent:     {"/acme/partners/p1/agents/night%20bot/mcp", caller{"dev-user", "acme", "p1", "night bot"}},
+	mcproutes.EndpointKindPartnerAgent: {
+		"/acme/partners/p1/agents/night%20bot/mcp", caller{"dev-user", "acme", "p1", "night bot"},
+	},
 }
 
 // A client starts from a bare URL, logs in, and calls whoami before and after its
@@ -88,13 +90,24 @@ func goClient(t *testing.T, endpoint, name string, registered bool) (answers []c
 	return answers
 }
 
-func goLogin(t *testing.T, endpoint, name string, registered bool) (*mcp.ClientSession, *auth.AuthorizationCodeHandler, error) {
-	config := &auth.AuthorizationCodeHandlerConfig{RedirectURL: redirectURL, AuthorizationCodeFetcher: followLogin, RequestRefreshToken: true}
+func goLogin(
+	t *testing.T, endpoint, name string, registered bool,
+) (*mcp.ClientSession, *auth.AuthorizationCodeHandler, error) {
+	config := &auth.AuthorizationCodeHandlerConfig{
+		RedirectURL:              redirectURL,
+		AuthorizationCodeFetcher: followLogin,
+		RequestRefreshToken:      true,
+	}
 	if registered {
-		config.PreregisteredClient = &oauthex.ClientCredentials{ClientID: name, ClientSecretAuth: &oauthex.ClientSecretAuth{ClientSecret: clientSecret}}
+		config.PreregisteredClient = &oauthex.ClientCredentials{
+			ClientID:         name,
+			ClientSecretAuth: &oauthex.ClientSecretAuth{ClientSecret: clientSecret},
+		}
 	} else {
 		config.DynamicClientRegistrationConfig = &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{
-			ClientName: name, RedirectURIs: []string{redirectURL}, GrantTypes: []string{"authorization_code", "refresh_token"}, TokenEndpointAuthMethod: "none",
+			ClientName: name, RedirectURIs: []string{redirectURL}, GrantTypes: []string{
+				"authorization_code", "refresh_token",
+			}, TokenEndpointAuthMethod: "none",
 		}}
 	}
 	handler := must(auth.NewAuthorizationCodeHandler(config))
@@ -119,13 +132,14 @@ func accessToken(t *testing.T, endpoint string) string {
 // followLogin follows a login's redirects as a browser does.
 func followLogin(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
 	var result url.Values
-	browser := &http.Client{Jar: must(cookiejar.New(nil)), CheckRedirect: func(next *http.Request, _ []*http.Request) error {
-		if strings.HasPrefix(next.URL.String(), redirectURL) {
-			result = next.URL.Query()
-			return http.ErrUseLastResponse
-		}
-		return nil
-	}}
+	browser := &http.Client{Jar: must(cookiejar.New(nil)),
+		CheckRedirect: func(next *http.Request, _ []*http.Request) error {
+			if strings.HasPrefix(next.URL.String(), redirectURL) {
+				result = next.URL.Query()
+				return http.ErrUseLastResponse
+			}
+			return nil
+		}}
 	response, err := browser.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, args.URL, nil)))
 	if err != nil {
 		return nil, err

@@ -24,7 +24,12 @@ func exampleEnvironment(issuer string) map[string]string {
 
 // coldStart starts a function, has it answer one event, and stops it.
 func coldStart(tb testing.TB, bootstrap, issuer string) string {
-	pool := locallambda.NewPool(locallambda.Function{Bootstrap: bootstrap, Environment: exampleEnvironment(issuer), Timeout: time.Minute, Output: os.Stderr})
+	pool := locallambda.NewPool(locallambda.Function{
+		Bootstrap:   bootstrap,
+		Environment: exampleEnvironment(issuer),
+		Timeout:     time.Minute,
+		Output:      os.Stderr,
+	})
 	defer pool.Close()
 	reply, err := pool.Invoke(tb.Context(), []byte(metadataEvent))
 	if err != nil || !bytes.Contains(reply, []byte(`"statusCode":200`)) {
@@ -34,9 +39,12 @@ func coldStart(tb testing.TB, bootstrap, issuer string) string {
 }
 
 func TestAColdStartDoesNotCallTheProvider(t *testing.T) {
-	provider := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("the provider got %s", r.URL) }))
+	provider := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		t.Errorf("the provider got %s", r.URL)
+	}))
 	defer provider.Close()
-	if reply := coldStart(t, built(t, "./examples/function"), provider.URL); !strings.Contains(reply, "https://mcp.example.com/acme/mcp") {
+	if reply := coldStart(t, built(t, "./examples/function"), provider.URL); !strings.Contains(reply,
+		"https://mcp.example.com/acme/mcp") {
 		t.Errorf("the metadata is %s", reply)
 	}
 }

@@ -21,11 +21,13 @@ func everyClientLogsIn(t *testing.T, baseURL, issuer string, registered bool) {
 		for kind, endpoint := range endpoints {
 			name := clientName(language, kind)
 			subtests[name] = func(t *testing.T) {
-				if got := run(t, baseURL+endpoint.path, name, registered); !slices.Equal(got, []caller{endpoint.caller, endpoint.caller}) {
+				if got := run(t, baseURL+endpoint.path, name, registered); !slices.Equal(got,
+					[]caller{endpoint.caller, endpoint.caller}) {
 					t.Errorf("whoami said %+v, want %+v twice", got, endpoint.caller)
 				}
 				// Without this, a second login could pass for a refresh.
-				if got := decode[map[string]activity](t, send(t, "GET", issuer+"/activity").body)[name]; got != (activity{1, 1, 1}) {
+				if got := decode[map[string]activity](t,
+					send(t, "GET", issuer+"/activity").body)[name]; got != (activity{1, 1, 1}) {
 					t.Errorf("the provider saw %+v, want one of each", got)
 				}
 			}
@@ -37,14 +39,16 @@ func everyClientLogsIn(t *testing.T, baseURL, issuer string, registered bool) {
 // startFacade serves a config, with a whoami tool, as a plain HTTP server.
 func startFacade(t *testing.T, config mcpfacade.Config) (baseURL string) {
 	tools := mcp.NewServer(&mcp.Implementation{Name: "test", Version: "1.0.0"}, nil)
-	mcp.AddTool(tools, &mcp.Tool{Name: "whoami"}, func(ctx context.Context, _ *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, caller, error) {
-		endpoint, _ := mcpfacade.EndpointFrom(ctx)
-		claims, _ := mcpfacade.ClaimsFrom(ctx)
-		return nil, caller{claims.Subject, endpoint.ClientNamespace, endpoint.PartnerID, endpoint.AgentID}, nil
-	})
+	mcp.AddTool(tools, &mcp.Tool{Name: "whoami"},
+		func(ctx context.Context, _ *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, caller, error) {
+			endpoint, _ := mcpfacade.EndpointFrom(ctx)
+			claims, _ := mcpfacade.ClaimsFrom(ctx)
+			return nil, caller{claims.Subject, endpoint.ClientNamespace, endpoint.PartnerID, endpoint.AgentID}, nil
+		})
 	server := httptest.NewUnstartedServer(nil)
 	config.BaseURL, config.Logger = "http://"+server.Listener.Addr().String(), testLogger(t)
-	config.Handler = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tools }, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
+	config.Handler = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tools },
+		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
 	server.Config.Handler = must(mcpfacade.New(config))
 	server.Start()
 	t.Cleanup(server.Close)
@@ -62,7 +66,9 @@ func TestLoginAtThePlainHandler(t *testing.T) {
 	}{
 		"direct":                    {"standard", mcproutes.OAuthProtectedResource, mcpfacade.Provider{}},
 		"relay past Cognito's gaps": {"cognito", mcproutes.OAuthFull, mcpfacade.Provider{}},
-		"relay past Entra's gaps":   {"entra", mcproutes.OAuthFull, mcpfacade.Provider{DropResource: true, Bind: inAcmesDirectory}},
+		"relay past Entra's gaps": {
+			"entra", mcproutes.OAuthFull, mcpfacade.Provider{DropResource: true, Bind: inAcmesDirectory},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.provider.Issuer, c.provider.RequiredScopes = startProvider(t, c.profile), []string{"mcp"}
@@ -125,7 +131,13 @@ func TestTheWrongModeFails(t *testing.T) {
 		"relay to a provider that sends iss":   {"standard", mcpfacade.ModeRelay, "500"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			baseURL := startFacade(t, mcpfacade.Config{Provider: &mcpfacade.Provider{Issuer: startProvider(t, c.profile), Mode: c.mode, Scopes: []string{"mcp-server/use"}}})
+			baseURL := startFacade(t, mcpfacade.Config{
+				Provider: &mcpfacade.Provider{
+					Issuer: startProvider(t, c.profile),
+					Mode:   c.mode,
+					Scopes: []string{"mcp-server/use"},
+				},
+			})
 			_, _, err := goLogin(t, baseURL+"/acme/mcp", clientName("go", mcproutes.EndpointKindNamespace), true)
 			if err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("the login gave %v, want an error about %s", err, c.want)
@@ -137,7 +149,8 @@ func TestTheWrongModeFails(t *testing.T) {
 // serveExample is the whole chain: cdk synth, mcproutes serve and the real function.
 func serveExample(t *testing.T, issuer, mode string, flags ...string) (baseURL string) {
 	t.Helper()
-	return serve(t, append(flags, "--env", "OAUTH_ISSUER="+issuer, "--env", "OAUTH_MODE="+mode, synthesized(t, "server"))...)
+	return serve(t,
+		append(flags, "--env", "OAUTH_ISSUER="+issuer, "--env", "OAUTH_MODE="+mode, synthesized(t, "server"))...)
 }
 
 func TestLoginThroughTheWholeChain(t *testing.T) {
@@ -152,7 +165,8 @@ func TestLoginThroughTheWholeChain(t *testing.T) {
 	t.Run("with WWW-Authenticate renamed", func(t *testing.T) {
 		issuer := startProvider(t, "cognito")
 		baseURL := serveExample(t, issuer, "relay", "--rename-www-authenticate")
-		if got := send(t, "POST", baseURL+"/acme/mcp").header; got.Get("WWW-Authenticate") != "" || got.Get("X-Amzn-Remapped-WWW-Authenticate") == "" {
+		if got := send(t, "POST", baseURL+"/acme/mcp").header; got.Get("WWW-Authenticate") != "" ||
+			got.Get("X-Amzn-Remapped-WWW-Authenticate") == "" {
 			t.Fatalf("the challenge was not renamed: %v", got)
 		}
 		everyClientLogsIn(t, baseURL, issuer, true)
@@ -176,11 +190,13 @@ func TestTenantsStayApartThroughTheWholeChain(t *testing.T) {
 			t.Errorf("POST %s: %d %s, want %d", path, got.status, got.body, want)
 		}
 	}
-	if got := send(t, "GET", baseURL+"/acme/mcp", "Authorization", bearer, "Accept", "text/event-stream"); got.status != http.StatusMethodNotAllowed {
+	if got := send(t, "GET", baseURL+"/acme/mcp", "Authorization", bearer, "Accept",
+		"text/event-stream"); got.status != http.StatusMethodNotAllowed {
 		t.Errorf("an event stream got %d", got.status)
 	}
 	// The provider issues a token for any endpoint, so only the example's Permit stops this.
-	if _, _, err := goLogin(t, baseURL+"/globex/mcp", "long-lived", false); err == nil || !strings.Contains(err.Error(), "Forbidden") {
+	if _, _, err := goLogin(t, baseURL+"/globex/mcp", "long-lived", false); err == nil ||
+		!strings.Contains(err.Error(), "Forbidden") {
 		t.Errorf("acme's user logged in at globex, with %v", err)
 	}
 }

@@ -70,7 +70,8 @@ func publish(t *testing.T) (version, proxy string) {
 		output(t, inDir(repository, command(t, "git", args...), gitEnvironment...))
 	}
 	download := command(t, "go", "mod", "download", "-modcacherw", "-json", module+"@main")
-	download = inDir(t.TempDir(), download, append(gitEnvironment, "GOMODCACHE="+cache, "GOPROXY=direct", "GOSUMDB=off")...)
+	download = inDir(t.TempDir(), download,
+		append(gitEnvironment, "GOMODCACHE="+cache, "GOPROXY=direct", "GOSUMDB=off")...)
 	version = decode[struct{ Version string }](t, output(t, download)).Version
 
 	// The app shares this machine's caches, or it would compile the CDK afresh.
@@ -107,22 +108,27 @@ func TestAnAppOutsideTheCheckout(t *testing.T) {
 	for _, list := range []*exec.Cmd{fromYAML, inApp(mcproutesCommand(t, "list", "--json"))} {
 		type route struct{ Key string }
 		listed := decode[struct{ APIs []struct{ Routes []route } }](t, output(t, list)).APIs[0].Routes
-		if !slices.EqualFunc(listed, must(mcproutes.Family{}.Table()), func(got route, want mcproutes.Route) bool { return got.Key == want.Key() }) {
+		if !slices.EqualFunc(listed, must(mcproutes.Family{}.Table()),
+			func(got route, want mcproutes.Route) bool { return got.Key == want.Key() }) {
 			t.Errorf("%s gave %q", list, listed)
 		}
 	}
 
 	test := func(wantFailure string, environment ...string) {
 		t.Helper()
-		cmd := inApp(command(t, "go", "test", "-count=1", "."), append([]string{"TMPDIR=" + scratch, "UPDATE_SNAPSHOTS="}, environment...)...)
-		if printed, err := cmd.CombinedOutput(); (err != nil) != (wantFailure != "") || !strings.Contains(string(printed), wantFailure) {
+		cmd := inApp(command(t, "go", "test", "-count=1", "."), append([]string{
+			"TMPDIR=" + scratch, "UPDATE_SNAPSHOTS=",
+		}, environment...)...)
+		if printed, err := cmd.CombinedOutput(); (err != nil) != (wantFailure != "") ||
+			!strings.Contains(string(printed), wantFailure) {
 			t.Fatalf("go test gave %v, want a failure with %q:\n%s", err, wantFailure, printed)
 		}
 	}
 	test("UPDATE_SNAPSHOTS=1")
 	test("", "UPDATE_SNAPSHOTS=1")
 	test("")
-	source := strings.Replace(readFile("integ/app/main.go"), "{Handler: fn}", `{Handler: fn, AllowedOrigins: []string{"https://app.example.com"}}`, 1)
+	source := strings.Replace(readFile("integ/app/main.go"), "{Handler: fn}",
+		`{Handler: fn, AllowedOrigins: []string{"https://app.example.com"}}`, 1)
 	writeFile(t, filepath.Join(app, "main.go"), source)
 	test("OPTIONS /{client_namespace}/mcp: added")
 

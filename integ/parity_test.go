@@ -47,21 +47,30 @@ func synthesizeServer(tb testing.TB, family mcproutes.Family) (dir string) {
 
 // behindGateway puts a handler behind the gateway and mcplambda, in this process.
 func behindGateway(api *apimodel.API, handler http.Handler) http.Handler {
-	functions := map[*apimodel.Function]gateway.Invoker{api.Routes[0].Lambda.Function: lambda.NewHandler(mcplambda.Adapt(handler))}
+	functions := map[*apimodel.Function]gateway.Invoker{
+		api.Routes[0].Lambda.Function: lambda.NewHandler(mcplambda.Adapt(handler)),
+	}
 	return gateway.New(gateway.Config{API: api, Functions: functions, Log: func(gateway.Entry) {}})
 }
 
 func TestDeclaredSynthesizedAndServedRoutesAreEqual(t *testing.T) {
 	patterns := []string{"/mcp", "/t/{tenant}/v1/mcp"}
 	families := map[string]mcproutes.Family{
-		"default":            {},
-		"kinds":              {Kinds: []mcproutes.EndpointKind{mcproutes.EndpointKindPartnerAgent, mcproutes.EndpointKindNamespace}},
+		"default": {},
+		"kinds": {
+			Kinds: []mcproutes.EndpointKind{mcproutes.EndpointKindPartnerAgent, mcproutes.EndpointKindNamespace},
+		},
 		"patterns":           {Patterns: patterns},
 		"protected resource": {OAuth: mcproutes.OAuthProtectedResource},
 		"MCP alone":          {OAuth: mcproutes.OAuthNone},
 		"root discovery":     {RootDiscovery: true},
 		"preflight":          {Preflight: true},
-		"everything":         {Kinds: []mcproutes.EndpointKind{mcproutes.EndpointKindAgent}, Patterns: patterns, RootDiscovery: true, Preflight: true},
+		"everything": {
+			Kinds:         []mcproutes.EndpointKind{mcproutes.EndpointKindAgent},
+			Patterns:      patterns,
+			RootDiscovery: true,
+			Preflight:     true,
+		},
 	}
 	// Each family is also asked for the routes that only the others have.
 	everyRoute := map[string]mcproutes.Route{}
@@ -118,7 +127,9 @@ func keysOf(table mcproutes.Table) (keys []string) {
 
 // servedKeys returns the routes that a handler does not answer with 404, each of which
 // must give its role's own answer.
-func servedKeys(t *testing.T, handler http.Handler, routes map[string]mcproutes.Route, issuer string) (served []string) {
+func servedKeys(
+	t *testing.T, handler http.Handler, routes map[string]mcproutes.Route, issuer string,
+) (served []string) {
 	for _, key := range slices.Sorted(maps.Keys(routes)) {
 		r, status, text := exchangeOf(t, routes[key], issuer)
 		w := httptest.NewRecorder()
@@ -169,14 +180,17 @@ func exchangeOf(t *testing.T, route mcproutes.Route, issuer string) (r *http.Req
 func FuzzWholeChain(f *testing.F) {
 	const endpoint = "/prod/agents/a%20b/mcp"
 	family := mcproutes.Family{OAuth: mcproutes.OAuthProtectedResource, Preflight: true}
-	api, target := &apimodel.API{Stages: []string{"prod"}}, &apimodel.Lambda{Function: &apimodel.Function{}, PayloadVersion: "2.0"}
+	api, target := &apimodel.API{Stages: []string{"prod"}}, &apimodel.Lambda{
+		Function: &apimodel.Function{}, PayloadVersion: "2.0",
+	}
 	for _, key := range keysOf(must(family.Table())) {
 		api.Routes = append(api.Routes, &apimodel.Route{Key: key, Lambda: target})
 	}
 	api.Classify()
 	chain := behindGateway(api, must(mcpfacade.New(mcpfacade.Config{
 		Family: family, BaseURL: localBase + "/prod", Logger: slog.New(slog.DiscardHandler),
-		Provider: &mcpfacade.Provider{Issuer: "https://login.example.com", Verify: func(_ context.Context, token string) (*mcpfacade.Claims, error) {
+		Provider: &mcpfacade.Provider{Issuer: "https://login.example.com", Verify: func(_ context.Context,
+			token string) (*mcpfacade.Claims, error) {
 			if token != "good" {
 				return nil, mcpfacade.ErrInvalidToken
 			}
@@ -199,13 +213,20 @@ func FuzzWholeChain(f *testing.F) {
 		if err != nil {
 			return // net/http answers these before any handler
 		}
-		r := &http.Request{Method: method, URL: target, Host: "127.0.0.1", Header: http.Header{"Authorization": {"Bearer good"}}, Body: http.NoBody}
+		r := &http.Request{
+			Method: method,
+			URL:    target,
+			Host:   "127.0.0.1",
+			Header: http.Header{"Authorization": {"Bearer good"}},
+			Body:   http.NoBody,
+		}
 		r.Header.Add(name, value)
 		w := httptest.NewRecorder()
 		chain.ServeHTTP(w, r)
 		served, named := w.Header().Get("Served"), target.Path == "/prod/prod/agents/a b/mcp"
 		mustServe := named && method == "POST" && strings.HasPrefix(name, "X-") && len(name+value+path) < 1000
-		if w.Code >= 500 || w.Code/100 == 3 || (served != "" && (served != "prod||a b" || !named)) || (served == "" && mustServe) {
+		if w.Code >= 500 || w.Code/100 == 3 || (served != "" && (served != "prod||a b" || !named)) ||
+			(served == "" && mustServe) {
 			t.Errorf("%d, served %q: %s", w.Code, served, w.Body)
 		}
 	})

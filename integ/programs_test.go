@@ -49,7 +49,8 @@ func must[T any](value T, err error) T {
 // to clean up when its test ends.
 func command(tb testing.TB, name string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(tb.Context(), name, args...)
-	cmd.Env = append(os.Environ(), "AWS_EC2_METADATA_DISABLED=true", "CDK_DISABLE_CLI_TELEMETRY=true", "JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION=1")
+	cmd.Env = append(os.Environ(), "AWS_EC2_METADATA_DISABLED=true", "CDK_DISABLE_CLI_TELEMETRY=true",
+		"JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION=1")
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = 10 * time.Second
 	return cmd
@@ -110,7 +111,9 @@ func script(tb testing.TB, name string, args ...string) *exec.Cmd {
 
 func cdkSynth(tb testing.TB, args ...string) *exec.Cmd {
 	tb.Helper()
-	return command(tb, installed(tb, "node_modules/.bin/cdk"), append([]string{"synth", "--no-notices", "--no-lookups"}, args...)...)
+	return command(tb, installed(tb, "node_modules/.bin/cdk"), append([]string{
+		"synth", "--no-notices", "--no-lookups",
+	}, args...)...)
 }
 
 // made has what several tests share, in the folder that mcpcdktest.Main removes.
@@ -130,7 +133,8 @@ func built(tb testing.TB, mainPackage string) string {
 	tb.Helper()
 	name := filepath.Base(mainPackage)
 	return filepath.Join(makeOnce(mainPackage, func(dir string) {
-		output(tb, command(tb, "go", "build", "-trimpath", "-ldflags=-s -w", "-tags=lambda.norpc", "-o", filepath.Join(dir, name), mainPackage))
+		output(tb, command(tb, "go", "build", "-trimpath", "-ldflags=-s -w", "-tags=lambda.norpc", "-o",
+			filepath.Join(dir, name), mainPackage))
 	}), name)
 }
 

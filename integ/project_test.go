@@ -20,7 +20,8 @@ var examples = []string{"server", "existingapi", "domain"}
 
 func TestEveryExampleSynthesizesAndPassesCheck(t *testing.T) {
 	for _, entry := range must(os.ReadDir("examples")) {
-		if name := entry.Name(); entry.IsDir() && name != "function" && name != "internal" && !slices.Contains(examples, name) {
+		if name := entry.Name(); entry.IsDir() && name != "function" && name != "internal" &&
+			!slices.Contains(examples, name) {
 			t.Errorf("add %s to the list of examples", name)
 		}
 	}
@@ -34,14 +35,16 @@ func TestEveryExampleSynthesizesAndPassesCheck(t *testing.T) {
 func TestLayers(t *testing.T) {
 	const jsii = "github.com/aws/jsii-runtime-go"
 	matches := func(pattern, text string) bool { return regexp.MustCompile(pattern).MatchString(text) }
-	listing := output(t, command(t, "go", "list", "-f", `{{.ImportPath}};{{join .Imports " "}};{{join .Deps " "}}`, "./..."))
+	listing := output(t,
+		command(t, "go", "list", "-f", `{{.ImportPath}};{{join .Imports " "}};{{join .Deps " "}}`, "./..."))
 	linkJSII := 0
 	for line := range strings.Lines(strings.ReplaceAll(listing, module+"/", "./")) {
 		fields := strings.Split(strings.TrimSpace(line), ";")
 		name, imports, dependencies := fields[0], strings.Fields(fields[1]), strings.Fields(fields[2])
 		if slices.Contains(dependencies, jsii) {
 			linkJSII++
-			if !matches(`^\./(constructs|examples|integ)/`, name) || matches(`/(function|routealgebra|bare|conformance)$`, name) {
+			if !matches(`^\./(constructs|examples|integ)/`, name) ||
+				matches(`/(function|routealgebra|bare|conformance)$`, name) {
 				t.Errorf("%s links jsii", name)
 			}
 		}
@@ -64,7 +67,9 @@ func TestLayers(t *testing.T) {
 }
 
 func filesEndingIn(suffix string) []string {
-	return slices.DeleteFunc(projectFiles(), func(name string) bool { return !strings.HasSuffix(name, suffix) || strings.Contains(name, "testdata/") })
+	return slices.DeleteFunc(projectFiles(), func(name string) bool {
+		return !strings.HasSuffix(name, suffix) || strings.Contains(name, "testdata/")
+	})
 }
 
 func TestGoCodeInTheDocsIsCompiled(t *testing.T) {

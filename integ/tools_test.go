@@ -99,13 +99,16 @@ func TestConformance(t *testing.T) {
 		script := installed(t, "integ/node/node_modules/@modelcontextprotocol/conformance/dist/index.js")
 		return inDir(t.TempDir(), command(t, tool(t, "CONFORMANCE_NODE"), append([]string{script}, args...)...), "NO_COLOR=1")
 	}
-	baseURL := serve(t, "--bootstrap", built(t, "./integ/conformance"), synthesizeServer(t, mcproutes.Family{OAuth: mcproutes.OAuthNone}))
+	baseURL := serve(t, "--bootstrap", built(t, "./integ/conformance"),
+		synthesizeServer(t, mcproutes.Family{OAuth: mcproutes.OAuthNone}))
 	allPassed := regexp.MustCompile(`Passed: [1-9]\d*/\d+, 0 failed, 0 warnings`)
 	ran := 0
-	for _, listed := range regexp.MustCompile(`(?m)^\s+- (\S+)`).FindAllStringSubmatch(output(t, runner("list", "--server")), -1) {
+	for _, listed := range regexp.MustCompile(`(?m)^\s+- (\S+)`).FindAllStringSubmatch(output(t,
+		runner("list", "--server")), -1) {
 		if scenario := listed[1]; !notApplicable.MatchString(scenario) {
 			ran++
-			if report := output(t, runner("server", "--url", baseURL+"/acme/agents/bot/mcp", "--scenario", scenario)); !allPassed.MatchString(report) {
+			if report := output(t, runner("server", "--url", baseURL+"/acme/agents/bot/mcp", "--scenario",
+				scenario)); !allPassed.MatchString(report) {
 				t.Errorf("%s:\n%s", scenario, report)
 			}
 		}
@@ -117,7 +120,9 @@ func TestConformance(t *testing.T) {
 
 func TestAPageOnAnotherOrigin(t *testing.T) {
 	page := func() string {
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<!doctype html>") }))
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, "<!doctype html>")
+		}))
 		t.Cleanup(server.Close)
 		return server.URL
 	}
@@ -134,7 +139,8 @@ func TestAPageOnAnotherOrigin(t *testing.T) {
 		allowed: {Resource: endpoint, Caller: caller{User: "dev-user", Tenant: "acme"}},
 		foreign: {Error: "TypeError: Failed to fetch"},
 	} {
-		if got := decode[seen](t, output(t, script(t, "browser", tool(t, "CHROMIUM"), origin, endpoint, token))); got != want {
+		if got := decode[seen](t,
+			output(t, script(t, "browser", tool(t, "CHROMIUM"), origin, endpoint, token))); got != want {
 			t.Errorf("the page at %s saw %+v, want %+v", origin, got, want)
 		}
 	}
@@ -150,7 +156,8 @@ func TestTheExampleAnswersAlikeInAWSsEmulator(t *testing.T) {
 	const issuer = "https://login.example.com"
 	bootstrap, address := built(t, "./examples/function"), freeAddress()
 	// Without both addresses, the emulator listens on every interface.
-	emulator := command(t, tool(t, "LAMBDA_RIE"), "--runtime-interface-emulator-address", address, "--runtime-api-address", freeAddress(), bootstrap)
+	emulator := command(t, tool(t, "LAMBDA_RIE"), "--runtime-interface-emulator-address", address, "--runtime-api-address",
+		freeAddress(), bootstrap)
 	for name, value := range exampleEnvironment(issuer) {
 		emulator.Env = append(emulator.Env, name+"="+value)
 	}
@@ -160,7 +167,8 @@ func TestTheExampleAnswersAlikeInAWSsEmulator(t *testing.T) {
 	t.Cleanup(func() { _ = emulator.Wait() }) // it was told to stop
 
 	invoke := func() (*http.Response, error) {
-		return http.Post("http://"+address+"/2015-03-31/functions/function/invocations", "application/json", strings.NewReader(metadataEvent))
+		return http.Post("http://"+address+"/2015-03-31/functions/function/invocations", "application/json",
+			strings.NewReader(metadataEvent))
 	}
 	response, err := invoke()
 	for ctx := withinAMinute(t); err != nil && ctx.Err() == nil; response, err = invoke() {
@@ -170,7 +178,8 @@ func TestTheExampleAnswersAlikeInAWSsEmulator(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer response.Body.Close()
-	theirs, ours := decode[any](t, string(must(io.ReadAll(response.Body)))), decode[any](t, coldStart(t, bootstrap, issuer))
+	theirs, ours := decode[any](t, string(must(io.ReadAll(response.Body)))),
+		decode[any](t, coldStart(t, bootstrap, issuer))
 	if !reflect.DeepEqual(theirs, ours) {
 		t.Errorf("the emulator gave\n%v\nand locallambda\n%v", theirs, ours)
 	}

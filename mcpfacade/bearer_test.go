@@ -21,11 +21,13 @@ func TestChallengeNamesTheEndpointsOwnMetadata(t *testing.T) {
 	f := newFixture(t)
 	for _, path := range []string{"/acme/agents/bot/mcp", "/a%22b%0D%0A/mcp"} {
 		got := f.do("POST "+path, "")
-		if challenge := got.Header().Get("WWW-Authenticate"); got.Code != 401 || challenge != `Bearer resource_metadata="`+base+resourcePath+path+`", scope="mcp:use"` {
+		if challenge := got.Header().Get("WWW-Authenticate"); got.Code != 401 ||
+			challenge != `Bearer resource_metadata="`+base+resourcePath+path+`", scope="mcp:use"` {
 			t.Errorf("%s: %d %s", path, got.Code, challenge)
 		}
 	}
-	want(t, f.do("POST /acme/mcp", "", "Authorization", "Bearer a", "Authorization", "Bearer b"), 400, `error="invalid_request"`)
+	want(t, f.do("POST /acme/mcp", "", "Authorization", "Bearer a", "Authorization", "Bearer b"), 400,
+		`error="invalid_request"`)
 	want(t, f.do("POST /acme/mcp?access_token="+f.tokenFor("/acme/mcp", nil), ""), 401)
 	if len(f.calls) != 0 {
 		t.Errorf("the provider was called: %v", f.calls)
@@ -35,11 +37,14 @@ func TestChallengeNamesTheEndpointsOwnMetadata(t *testing.T) {
 func TestHandlerGetsTheEndpointAndClaims(t *testing.T) {
 	const path = "/ac%20me/partners/pay/agents/b%252Ft/mcp"
 	f := newFixture(t)
-	want(t, f.do("POST "+path, "", "Authorization", "bearer "+f.tokenFor(path, object{"scope": nil, "scp": []string{"mcp:use"}, "cid": "app"})), 200)
+	want(t, f.do("POST "+path, "", "Authorization", "bearer "+f.tokenFor(path, object{
+		"scope": nil, "scp": []string{"mcp:use"}, "cid": "app",
+	})), 200)
 	endpoint := mcpfacade.Endpoint{
 		Kind: "partner_agent", ClientNamespace: "ac me", PartnerID: "pay", AgentID: "b%2Ft", Pattern: mcproutes.PartnerAgentMCPPattern, Path: path, URL: base + path,
 	}
-	if len(f.served) != 1 || f.served[0] != endpoint || f.served[0].Param("agent_id") != "b%2Ft" || f.claims.Subject != "u1" || f.claims.ClientID != "app" {
+	if len(f.served) != 1 || f.served[0] != endpoint || f.served[0].Param("agent_id") != "b%2Ft" ||
+		f.claims.Subject != "u1" || f.claims.ClientID != "app" {
 		t.Errorf("served %+v with %+v", f.served, f.claims)
 	}
 }
@@ -59,7 +64,8 @@ func TestOnlyTheCanonicalSpellingIsServed(t *testing.T) {
 	f := newFixture(t)
 	for path, meant := range map[string]string{
 		"/acme/agents/../mcp": "/acme/mcp", "/acme/./mcp": "/acme/mcp", "//acme/mcp": "/acme/mcp", "/acme/mcp/": "/acme/mcp",
-		"/%61cme/mcp": "/acme/mcp", "/acme/%6Dcp": "/acme/mcp", "/%20/mcp": "/%20/mcp", "/%2E%2E/mcp": "/%2E%2E/mcp", "/../mcp": "/../mcp",
+		"/%61cme/mcp": "/acme/mcp", "/acme/%6Dcp": "/acme/mcp", "/%20/mcp": "/%20/mcp", "/%2E%2E/mcp": "/%2E%2E/mcp",
+		"/../mcp":    "/../mcp",
 		"/a%2Fb/mcp": "/a%2Fb/mcp", "/caf%c3%a9/mcp": "/caf%C3%A9/mcp", `/a%2Fagents%2Fb"/mcp`: "/a/agents/b%22/mcp",
 	} {
 		want(t, f.call(path, f.tokenFor(meant, nil)), 404)
@@ -97,7 +103,10 @@ func TestBadTokens(t *testing.T) {
 
 func TestBindReplacesTheAudienceButRefusesIDTokens(t *testing.T) {
 	f := newFixture(t, func(c *mcpfacade.Config) {
-		c.Provider = &mcpfacade.Provider{Issuer: issuerURL, Bind: func(e mcpfacade.Endpoint, c *mcpfacade.Claims) bool { return c.Raw["org"] == e.ClientNamespace }}
+		c.Provider = &mcpfacade.Provider{
+			Issuer: issuerURL,
+			Bind:   func(e mcpfacade.Endpoint, c *mcpfacade.Claims) bool { return c.Raw["org"] == e.ClientNamespace },
+		}
 	})
 	for name, tt := range map[string]struct {
 		claims object
@@ -121,6 +130,14 @@ func TestBindReplacesTheAudienceButRefusesIDTokens(t *testing.T) {
 	}
 }
 
+func TestATokensTypeSaysWhetherItIsAnAccessToken(t *testing.T) {
+	f, key := newFixture(t), jose.SigningKey{Algorithm: jose.EdDSA, Key: keyNamed("k1")}
+	claims := claimsFor("/acme/mcp", object{"nonce": "n"})
+	for headerType, status := range map[string]int{"at+jwt": 200, "logout+jwt": 401, "JWT": 401} {
+		want(t, f.call("/acme/mcp", sign(t, key, "k1", headerType, claims)), status)
+	}
+}
+
 func TestScopesAndMembership(t *testing.T) {
 	var permitErr error
 	f := newFixture(t, func(c *mcpfacade.Config) {
@@ -130,8 +147,10 @@ func TestScopesAndMembership(t *testing.T) {
 		}
 	})
 	want(t, f.call("/acme/mcp", f.tokenFor("/acme/mcp", object{"scope": "mcp:useless"})), 403,
-		`error="insufficient_scope"`, "lacks the scope mcp:use", `scope="profile api://app/mcp:use"`, resourcePath+"/acme/mcp")
-	want(t, f.call("/globex/mcp", f.tokenFor("/globex/mcp", nil)), 403, `Bearer resource_metadata="`+base+resourcePath+"/globex/mcp", "access_denied")
+		`error="insufficient_scope"`, "lacks the scope mcp:use", `scope="profile api://app/mcp:use"`,
+		resourcePath+"/acme/mcp")
+	want(t, f.call("/globex/mcp", f.tokenFor("/globex/mcp", nil)), 403,
+		`Bearer resource_metadata="`+base+resourcePath+"/globex/mcp", "access_denied")
 	permitErr = errors.New("directory is down")
 	want(t, f.call("/acme/mcp", f.tokenFor("/acme/mcp", nil)), 503)
 	permitErr = nil
@@ -160,7 +179,8 @@ func TestOpaqueTokens(t *testing.T) {
 			return claims, nil
 		}
 	})
-	for token, status := range map[string]int{"good": 200, "revoked": 401, "old": 401, "foreign": 401, "nothing": 401, "s3cret": 503} {
+	for token, status := range map[string]int{"good": 200, "revoked": 401, "old": 401, "foreign": 401, "nothing": 401,
+		"s3cret": 503} {
 		if got := f.call("/acme/mcp", token); got.Code != status || strings.Contains(got.Body.String(), "private") {
 			t.Errorf("%s: %d %s", token, got.Code, got.Body)
 		}
@@ -177,7 +197,8 @@ func TestHooksCanReadTheEndpoint(t *testing.T) {
 		endpoint, _ := mcpfacade.EndpointFrom(ctx)
 		seen = append(seen, endpoint.ClientNamespace)
 	}
-	verify := func(ctx context.Context, _ string) (*mcpfacade.Claims, error) {
+	provider := mcpfacade.Provider{Issuer: issuerURL}
+	provider.Verify = func(ctx context.Context, _ string) (*mcpfacade.Claims, error) {
 		note(ctx)
 		return &mcpfacade.Claims{Audience: []string{base + "/acme/mcp"}}, nil
 	}
@@ -185,7 +206,7 @@ func TestHooksCanReadTheEndpoint(t *testing.T) {
 		c.Provider = nil
 		c.Tenants = func(ctx context.Context, _ mcpfacade.Endpoint) (mcpfacade.Provider, error) {
 			note(ctx)
-			return mcpfacade.Provider{Issuer: issuerURL, Verify: verify}, nil
+			return provider, nil
 		}
 		c.Permit = func(ctx context.Context, _ mcpfacade.Endpoint, _ *mcpfacade.Claims) (bool, error) {
 			note(ctx)
@@ -217,7 +238,13 @@ func FuzzFacade(f *testing.F) {
 		if err != nil {
 			return // net/http answers 400 before any handler runs
 		}
-		r := (&http.Request{Method: method, URL: address, Host: value, Header: http.Header{}, Body: http.NoBody}).WithContext(t.Context())
+		r := (&http.Request{
+			Method: method,
+			URL:    address,
+			Host:   value,
+			Header: http.Header{},
+			Body:   http.NoBody,
+		}).WithContext(t.Context())
 		if r.Header.Add(name, value); withToken {
 			r.Header.Add("Authorization", "Bearer "+token)
 		}
@@ -225,10 +252,12 @@ func FuzzFacade(f *testing.F) {
 		fix.log.Reset()
 		w := httptest.NewRecorder()
 		fix.handler.ServeHTTP(w, r)
-		if location := w.Header().Get("Location"); w.Code >= 500 || (location != "" && !strings.HasPrefix(location, issuerURL)) {
+		if location := w.Header().Get("Location"); w.Code >= 500 ||
+			(location != "" && !strings.HasPrefix(location, issuerURL)) {
 			t.Errorf("status %d, location %q", w.Code, location)
 		}
-		if len(fix.served) > 0 && (!withToken || fix.served[0].URL != base+"/acme/mcp" || address.EscapedPath() != "/acme/mcp") {
+		if len(fix.served) > 0 &&
+			(!withToken || fix.served[0].URL != base+"/acme/mcp" || address.EscapedPath() != "/acme/mcp") {
 			t.Errorf("the handler ran for %+v", fix.served)
 		}
 	})

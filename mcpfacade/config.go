@@ -74,12 +74,14 @@ func ConfigFromEnv(prefix string) (Config, error) {
 	name := prefix + deployenv.Family
 	family, set := os.LookupEnv(name)
 	if !set {
-		return Config{}, fmt.Errorf("mcpfacade: %s is not set; deploy with mcpcdk.NewServer, or set the variables that RouteFamily.Environment returns", name)
+		return Config{}, fmt.Errorf("mcpfacade: %s is not set; deploy with mcpcdk.NewServer, "+
+			"or set the variables that RouteFamily.Environment returns", name)
 	}
 	if err := config.Family.UnmarshalText([]byte(family)); err != nil {
 		return Config{}, fmt.Errorf("mcpfacade: %s: %w", name, err)
 	}
-	config.AllowedOrigins = strings.FieldsFunc(os.Getenv(prefix+deployenv.AllowedOrigins), func(r rune) bool { return r == ',' || r == ' ' })
+	config.AllowedOrigins = strings.FieldsFunc(os.Getenv(prefix+deployenv.AllowedOrigins),
+		func(r rune) bool { return r == ',' || r == ' ' })
 	return config, nil
 }
 
@@ -97,13 +99,16 @@ func (c *Config) check() error {
 	case choices != 1:
 		return fmt.Errorf("Provider, Tenants and Unauthenticated: %d of them are set; set exactly one", choices)
 	case c.Unauthenticated && c.Family.OAuth != mcproutes.OAuthNone:
-		return errors.New("Unauthenticated is true, but the family has OAuth routes, which nothing could serve; deploy it with OAuth: mcproutes.OAuthNone")
+		return errors.New("Unauthenticated is true, but the family has OAuth routes, which nothing could serve; " +
+			"deploy it with OAuth: mcproutes.OAuthNone")
 	case c.Unauthenticated && c.Permit != nil:
 		return errors.New("Permit is set, but an Unauthenticated server has no claims to give it; remove one of them")
 	case c.Family.OAuth != mcproutes.OAuthFull && (c.AuthorizeHandler != nil || c.TokenHandler != nil):
-		return errors.New("AuthorizeHandler or TokenHandler is set, but the family has no such route; deploy it with OAuth: mcproutes.OAuthFull")
+		return errors.New("AuthorizeHandler or TokenHandler is set, but the family has no such route; " +
+			"deploy it with OAuth: mcproutes.OAuthFull")
 	case c.BaseURL == "" && len(c.AllowedHosts) == 0:
-		return fmt.Errorf("BaseURL is empty; set it (%s in the environment) to the server's public address, or list AllowedHosts", deployenv.BaseURL)
+		return fmt.Errorf("BaseURL is empty; set it (%s in the environment) to the server's public address, "+
+			"or list AllowedHosts", deployenv.BaseURL)
 	}
 	for field, provider := range map[string]*Provider{"Provider": c.Provider, "RootProvider": c.RootProvider} {
 		if provider != nil {
@@ -136,7 +141,8 @@ func (c *Config) addresses() (a addresses, err error) {
 			base, err = weburl.CanonicalBase("https://" + host)
 		}
 		if err != nil || strings.Contains(host, "/") {
-			return a, fmt.Errorf(`AllowedHosts has %q; give a host name with no scheme, path or wildcard, such as "mcp.example.com"`, host)
+			return a, fmt.Errorf(`AllowedHosts has %q; give a host name with no scheme, path or wildcard, `+
+				`such as "mcp.example.com"`, host)
 		}
 		a.byHost[strings.ToLower(host)] = base
 	}

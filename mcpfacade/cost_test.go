@@ -32,11 +32,16 @@ func BenchmarkFacadeAgainstServeMux(b *testing.B) {
 			})
 			var requests []*http.Request
 			var claims []*mcpfacade.Claims
-			for _, path := range []string{"/acme/mcp", "/acme/partners/pay/mcp", "/acme/agents/bot/mcp", "/acme/partners/pay/agents/bot/mcp"} {
+			for _, path := range []string{"/acme/mcp", "/acme/partners/pay/mcp", "/acme/agents/bot/mcp",
+				"/acme/partners/pay/agents/bot/mcp"} {
 				r := httptest.NewRequestWithContext(b.Context(), http.MethodPost, path, nil)
 				r.Header.Set("Authorization", "Bearer "+f.tokenFor(path, nil))
 				requests = append(requests, r)
-				claims = append(claims, &mcpfacade.Claims{Issuer: issuerURL, Audience: []string{base + path}, Scopes: []string{"mcp:use"}})
+				claims = append(claims, &mcpfacade.Claims{
+					Issuer:   issuerURL,
+					Audience: []string{base + path},
+					Scopes:   []string{"mcp:use"},
+				})
 			}
 			w := httptest.NewRecorder()
 			through := func(handler http.Handler) func() {

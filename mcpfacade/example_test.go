@@ -52,7 +52,8 @@ func ExampleProvider_entra() {
 		DropResource:   true,
 		Bind: func(endpoint mcpfacade.Endpoint, claims *mcpfacade.Claims) bool {
 			roles, _ := claims.Raw["roles"].([]any) // one app role a tenant
-			return slices.Contains(claims.Audience, apiClientID) && slices.Contains(roles, any("tenant."+endpoint.ClientNamespace))
+			return slices.Contains(claims.Audience, apiClientID) &&
+				slices.Contains(roles, any("tenant."+endpoint.ClientNamespace))
 		},
 	}
 

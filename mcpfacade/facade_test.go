@@ -23,11 +23,13 @@ func withTenants(resolve func(mcpfacade.Endpoint) (mcpfacade.Provider, error)) f
 func TestConfigRefusals(t *testing.T) {
 	type config = mcpfacade.Config
 	for says, edit := range map[string]func(*config){
-		"Handler is nil":               func(c *config) { c.Handler = nil },
-		"0 of them are set":            func(c *config) { c.Provider = nil },
-		"2 of them are set":            func(c *config) { c.Unauthenticated = true },
-		"the family has OAuth routes":  func(c *config) { c.Provider, c.Unauthenticated = nil, true },
-		"the family has no such route": func(c *config) { c.Family.OAuth, c.TokenHandler = mcproutes.OAuthProtectedResource, c.Handler },
+		"Handler is nil":              func(c *config) { c.Handler = nil },
+		"0 of them are set":           func(c *config) { c.Provider = nil },
+		"2 of them are set":           func(c *config) { c.Unauthenticated = true },
+		"the family has OAuth routes": func(c *config) { c.Provider, c.Unauthenticated = nil, true },
+		"the family has no such route": func(c *config) {
+			c.Family.OAuth, c.TokenHandler = mcproutes.OAuthProtectedResource, c.Handler
+		},
 		"Provider.Mode is ModeRelay": func(c *config) {
 			c.Family.OAuth, c.Provider.Mode = mcproutes.OAuthProtectedResource, mcpfacade.ModeRelay
 		},
@@ -38,7 +40,9 @@ func TestConfigRefusals(t *testing.T) {
 		"in direct mode": func(c *config) {
 			c.Provider.Mode, c.Provider.AuthorizeParams = mcpfacade.ModeDirect, map[string]string{"a": "b"}
 		},
-		`has "redirect_uri"`:             func(c *config) { c.Provider.AuthorizeParams = map[string]string{"redirect_uri": "x"} },
+		`has "redirect_uri"`: func(c *config) {
+			c.Provider.AuthorizeParams = map[string]string{"redirect_uri": "x"}
+		},
 		`has "a b"`:                      func(c *config) { c.Provider.Scopes = []string{"a b"} },
 		`Issuer is "http://example.com"`: func(c *config) { c.Provider.Issuer = "http://example.com" },
 		"BaseURL is empty":               func(c *config) { c.BaseURL = "" },
@@ -77,28 +81,32 @@ func TestConfigFromEnv(t *testing.T) {
 	t.Setenv("P_MCP_ALLOWED_ORIGINS", "https://a.example,https://b.example")
 	got, err := mcpfacade.ConfigFromEnv("P_")
 	if err != nil || !reflect.DeepEqual(got, mcpfacade.Config{
-		Family: mcproutes.Family{Preflight: true}, BaseURL: base, AllowedOrigins: []string{"https://a.example", "https://b.example"},
+		Family: mcproutes.Family{Preflight: true}, BaseURL: base, AllowedOrigins: []string{
+			"https://a.example", "https://b.example",
+		},
 	}) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
 
 func TestTenants(t *testing.T) {
-	f := newFixture(t, func(c *mcpfacade.Config) { c.Family.Patterns = []string{"/t/{org}/mcp"} }, withTenants(func(e mcpfacade.Endpoint) (mcpfacade.Provider, error) {
-		switch e.Param("org") {
-		case "acme":
-			return mcpfacade.Provider{Issuer: issuerURL, Mode: mcpfacade.ModeDirect, Scopes: []string{"acme:use"}}, nil
-		case "globex":
-			return mcpfacade.Provider{Issuer: "https://globex.example"}, nil
-		case "flaky":
-			return mcpfacade.Provider{}, errors.New("table is throttled")
-		case "wrong":
-			return mcpfacade.Provider{Issuer: "http://plain.example"}, nil
-		}
-		return mcpfacade.Provider{}, fmt.Errorf("lookup: %w", mcpfacade.ErrNotFound)
-	}))
+	f := newFixture(t, func(c *mcpfacade.Config) { c.Family.Patterns = []string{"/t/{org}/mcp"} },
+		withTenants(func(e mcpfacade.Endpoint) (mcpfacade.Provider, error) {
+			switch e.Param("org") {
+			case "acme":
+				return mcpfacade.Provider{Issuer: issuerURL, Mode: mcpfacade.ModeDirect, Scopes: []string{"acme:use"}}, nil
+			case "globex":
+				return mcpfacade.Provider{Issuer: "https://globex.example"}, nil
+			case "flaky":
+				return mcpfacade.Provider{}, errors.New("table is throttled")
+			case "wrong":
+				return mcpfacade.Provider{Issuer: "http://plain.example"}, nil
+			}
+			return mcpfacade.Provider{}, fmt.Errorf("lookup: %w", mcpfacade.ErrNotFound)
+		}))
 	want(t, f.do("GET "+resourcePath+"/t/acme/mcp", ""), 200, "max-age=300", "Access-Control-Allow-Origin: *",
-		`{"resource":"`+base+`/t/acme/mcp","authorization_servers":["`+issuerURL+`"],"scopes_supported":["acme:use"],"bearer_methods_supported":["header"]}`)
+		`{"resource":"`+base+`/t/acme/mcp","authorization_servers":["`+issuerURL+
+			`"],"scopes_supported":["acme:use"],"bearer_methods_supported":["header"]}`)
 	want(t, f.do("GET "+resourcePath+"/t/globex/mcp", ""), 200, `"authorization_servers":["`+base+`/t/globex/mcp"]`)
 	if len(f.calls) != 0 {
 		t.Errorf("the provider was called: %v", f.calls)
@@ -115,10 +123,12 @@ func TestURLsNeverComeFromAnUncheckedHeader(t *testing.T) {
 	const request = "GET " + resourcePath + "/acme/mcp"
 	hosts := func(c *mcpfacade.Config) { c.AllowedHosts = []string{"Alt.example.com", "localhost:8080"} }
 	f := newFixture(t, hosts)
-	want(t, f.do(request, "", "Host", "evil.example", "X-Forwarded-Host", "alt.example.com"), 200, `"resource":"`+base+`/acme/mcp"`)
+	want(t, f.do(request, "", "Host", "evil.example", "X-Forwarded-Host", "alt.example.com"), 200,
+		`"resource":"`+base+`/acme/mcp"`)
 	want(t, f.do(request, "", "Host", "ALT.example.com"), 200, `"resource":"https://alt.example.com/acme/mcp"`)
 	want(t, f.do(request, "", "Host", "localhost:8080"), 200, `"resource":"http://localhost:8080/acme/mcp"`)
-	want(t, newFixture(t, hosts, func(c *mcpfacade.Config) { c.BaseURL = "" }).do(request, "", "Host", "evil.example"), 421)
+	want(t, newFixture(t, hosts, func(c *mcpfacade.Config) { c.BaseURL = "" }).do(request, "", "Host",
+		"evil.example"), 421)
 }
 
 func TestBrowsers(t *testing.T) {
@@ -126,10 +136,12 @@ func TestBrowsers(t *testing.T) {
 	f := newFixture(t, func(c *mcpfacade.Config) {
 		c.Family.Preflight, c.AllowedOrigins = true, []string{"https://App.example.com/"}
 	})
-	const asked = "authorization, content-type, mcp-protocol-version, mcp-method, mcp-name, mcp-param-region, mcp-session-id, last-event-id"
+	const asked = "authorization, content-type, mcp-protocol-version, mcp-method, mcp-name, mcp-param-region, " +
+		"mcp-session-id, last-event-id"
 	want(t, f.do("OPTIONS /acme/mcp", "", "Origin", app, "Access-Control-Request-Headers", asked+", x-other"), 204,
 		"Allow-Origin: "+app, "Allow-Headers: "+asked+"\r", "Allow-Methods: POST, GET, DELETE\r")
-	want(t, f.do("POST /acme/mcp", "", "Origin", app), 401, "Allow-Origin: "+app, "Expose-Headers: WWW-Authenticate, Mcp-Session-Id", "Vary: Origin")
+	want(t, f.do("POST /acme/mcp", "", "Origin", app), 401, "Allow-Origin: "+app,
+		"Expose-Headers: WWW-Authenticate, Mcp-Session-Id", "Vary: Origin")
 	want(t, f.do("POST /acme/mcp", "", "Origin", base), 401)
 	want(t, f.do("OPTIONS "+resourcePath+"/acme/mcp", "", "Origin", "https://any.example"), 204, "Allow-Origin: *")
 	for _, request := range []string{"POST /acme/mcp", "OPTIONS /acme/mcp", "POST " + serverPath + "/acme/mcp/token"} {

@@ -125,7 +125,8 @@ func keyNamed(id string) ed25519.PrivateKey {
 
 func sign(tb testing.TB, key jose.SigningKey, keyID, headerType string, claims object) string {
 	tb.Helper()
-	signer, err := jose.NewSigner(key, (&jose.SignerOptions{}).WithType(jose.ContentType(headerType)).WithHeader("kid", keyID))
+	signer, err := jose.NewSigner(key,
+		(&jose.SignerOptions{}).WithType(jose.ContentType(headerType)).WithHeader("kid", keyID))
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -138,7 +139,9 @@ func sign(tb testing.TB, key jose.SigningKey, keyID, headerType string, claims o
 
 // claimsFor returns good claims for an endpoint, with changes; a nil removes a claim.
 func claimsFor(path string, changes object) object {
-	claims := object{"iss": issuerURL, "sub": "u1", "aud": base + path, "scope": "mcp:use", "exp": time.Now().Add(time.Hour).Unix()}
+	claims := object{
+		"iss": issuerURL, "sub": "u1", "aud": base + path, "scope": "mcp:use", "exp": time.Now().Add(time.Hour).Unix(),
+	}
 	maps.Copy(claims, changes)
 	maps.DeleteFunc(claims, func(_ string, v any) bool { return v == nil })
 	return claims

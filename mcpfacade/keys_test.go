@@ -27,7 +27,8 @@ func (f *fixture) wantKey(t *testing.T, keyID string, status int, took time.Dura
 	elapsed := time.Since(start)
 	synctest.Wait()
 	if got != status || elapsed != took || f.calls["/keys"] != fetches {
-		t.Errorf("status %d in %v after %d fetches, want %d in %v after %d", got, elapsed, f.calls["/keys"], status, took, fetches)
+		t.Errorf("status %d in %v after %d fetches, want %d in %v after %d", got, elapsed, f.calls["/keys"], status, took,
+			fetches)
 	}
 }
 
@@ -195,9 +196,9 @@ func TestStrangersCannotEvictAWorkingTenantsKeys(t *testing.T) {
 	want(t, f.call("/acme/mcp", token), 200)
 }
 
-// keyWith returns a public key as a provider would publish it, with more members.
-func keyWith(id string, members object) object {
-	encoded, _ := json.Marshal(jose.JSONWebKey{Key: keyNamed(id).Public(), KeyID: id})
+// keyWith returns the public key k2 as a provider would publish it, with more members.
+func keyWith(members object) object {
+	encoded, _ := json.Marshal(jose.JSONWebKey{Key: keyNamed("k2").Public(), KeyID: "k2"})
 	_ = json.Unmarshal(encoded, &members)
 	return members
 }
@@ -207,10 +208,10 @@ func TestWhichPublishedKeysCount(t *testing.T) {
 		key    any
 		status int
 	}{
-		"for signing":               {keyWith("k2", object{"use": "sig"}), 200},
-		"with an unreadable x5c":    {keyWith("k2", object{"x5c": []string{"bm90IERFUg=="}, "x5t": "short"}), 200},
-		"for encryption":            {keyWith("k2", object{"use": "enc"}), 401},
-		"for another algorithm":     {keyWith("k2", object{"alg": "RS256"}), 401},
+		"for signing":               {keyWith(object{"use": "sig"}), 200},
+		"with an unreadable x5c":    {keyWith(object{"x5c": []string{"bm90IERFUg=="}, "x5t": "short"}), 200},
+		"for encryption":            {keyWith(object{"use": "enc"}), 401},
+		"for another algorithm":     {keyWith(object{"alg": "RS256"}), 401},
 		"with its private key, too": {jose.JSONWebKey{Key: keyNamed("k2"), KeyID: "k2"}, 401},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -236,7 +237,11 @@ func TestAProviderCannotMakeUnboundedWorkOrLogs(t *testing.T) {
 	verify := func(f *fixture) *httptest.ResponseRecorder { return f.call("/acme/mcp", f.tokenFor("/acme/mcp", nil)) }
 	answering := func(status int, challenge string) func(*fixture) *httptest.ResponseRecorder {
 		return func(f *fixture) *httptest.ResponseRecorder {
-			f.rawReply = &http.Response{StatusCode: status, Header: http.Header{"Www-Authenticate": {challenge}}, Body: http.NoBody}
+			f.rawReply = &http.Response{
+				StatusCode: status,
+				Header:     http.Header{"Www-Authenticate": {challenge}},
+				Body:       http.NoBody,
+			}
 			return f.postToken(goodToken)
 		}
 	}

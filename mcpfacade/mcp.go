@@ -73,6 +73,8 @@ func refuseListen(w http.ResponseWriter, id json.RawMessage) {
 	writeJSON(w, http.StatusNotFound, noStore, map[string]any{
 		"jsonrpc": "2.0",
 		"id":      id,
-		"error":   map[string]any{"code": methodNotFound, "message": "this server cannot stream, so it has no " + listenMethod},
+		"error": map[string]any{
+			"code": methodNotFound, "message": "this server cannot stream, so it has no " + listenMethod,
+		},
 	})
 }

@@ -33,7 +33,8 @@ func TestListeningIsRefusedOnlyWhereRepliesAreBuffered(t *testing.T) {
 		facade.ServeHTTP(w, r.WithContext(frontdoor.WithBuffering(r.Context())))
 	})
 	for _, method := range []string{"subscriptions/listen", ""} {
-		want(t, f.do("POST /acme/mcp", listen, "Authorization", bearer, "Mcp-Method", method), 404, `"code":-32601`, `"id":"a7"`)
+		want(t, f.do("POST /acme/mcp", listen, "Authorization", bearer, "Mcp-Method", method), 404, `"code":-32601`,
+			`"id":"a7"`)
 	}
 	want(t, f.do("POST /acme/mcp", listen), 401)
 	call := `{"method":"tools/call","params":"subscriptions/listen` + strings.Repeat("x", 100<<10) + `"}`

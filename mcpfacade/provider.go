@@ -90,7 +90,8 @@ func (p *Provider) relays(routes mcproutes.OAuthRoutes) bool {
 
 // reservedParams carry a client's own security, so a config cannot replace them.
 var reservedParams = []string{
-	"response_type", "client_id", "redirect_uri", "state", "nonce", "code_challenge", "code_challenge_method", "resource", "request", "request_uri",
+	"response_type", "client_id", "redirect_uri", "state", "nonce", "code_challenge", "code_challenge_method", "resource",
+	"request", "request_uri",
 }
 
 // checkIssuer is apart from check because it is too slow to repeat on every request.
@@ -110,13 +111,16 @@ func (p *Provider) check(routes mcproutes.OAuthRoutes) error {
 	case p.Mode < ModeAuto || p.Mode > ModeRelay:
 		return fmt.Errorf("Mode is %d; use ModeAuto, ModeDirect or ModeRelay", p.Mode)
 	case p.Mode == ModeRelay && routes != mcproutes.OAuthFull:
-		return errors.New("Mode is ModeRelay, but the family has no authorize and token routes; deploy it with OAuth: mcproutes.OAuthFull, or use ModeDirect")
+		return errors.New("Mode is ModeRelay, but the family has no authorize and token routes; " +
+			"deploy it with OAuth: mcproutes.OAuthFull, or use ModeDirect")
 	case p.DropResource && p.Bind == nil:
 		return errors.New("DropResource is true without Bind, so nothing would tie a token to an endpoint; set Bind")
 	case (p.DropResource || len(p.AuthorizeParams) > 0) && !p.relays(routes):
-		return errors.New("DropResource or AuthorizeParams is set, but in direct mode clients do not pass through the relay; use ModeRelay, or remove it")
+		return errors.New("DropResource or AuthorizeParams is set, " +
+			"but in direct mode clients do not pass through the relay; use ModeRelay, or remove it")
 	case p.AllowClientCredentials && !p.relays(routes):
-		return errors.New("AllowClientCredentials is true, but in direct mode the provider decides which grants work; remove it")
+		return errors.New("AllowClientCredentials is true, but in direct mode the provider decides which grants work; " +
+			"remove it")
 	}
 	for name := range p.AuthorizeParams {
 		if slices.Contains(reservedParams, name) {
@@ -126,7 +130,8 @@ func (p *Provider) check(routes mcproutes.OAuthRoutes) error {
 	for _, scopes := range [...][]string{p.Scopes, p.RequiredScopes} {
 		for _, scope := range scopes {
 			if !isScope(scope) {
-				return fmt.Errorf("Scopes or RequiredScopes has %q; give each scope as an item of its own, in ASCII with no quote or backslash", scope)
+				return fmt.Errorf("Scopes or RequiredScopes has %q; give each scope as an item of its own, "+
+					"in ASCII with no quote or backslash", scope)
 			}
 		}
 	}

@@ -29,7 +29,8 @@ func dropResource(c *mcpfacade.Config) {
 }
 
 func (f *fixture) postToken(form string, headers ...string) *httptest.ResponseRecorder {
-	return f.do("POST "+serverPath+"/acme/mcp/token", form, append(headers, "Content-Type", "application/x-www-form-urlencoded;charset=UTF-8")...)
+	return f.do("POST "+serverPath+"/acme/mcp/token", form,
+		append(headers, "Content-Type", "application/x-www-form-urlencoded;charset=UTF-8")...)
 }
 
 func TestDiscovery(t *testing.T) {
@@ -56,7 +57,8 @@ func TestDiscovery(t *testing.T) {
 
 func TestRootDiscovery(t *testing.T) {
 	root := func(c *mcpfacade.Config) { c.Family.RootDiscovery = true }
-	want(t, newFixture(t, root).do("GET "+serverPath, ""), 200, `"issuer":"`+base+`"`, `"token_endpoint":"`+issuerURL+`token"`)
+	want(t, newFixture(t, root).do("GET "+serverPath, ""), 200, `"issuer":"`+base+`"`,
+		`"token_endpoint":"`+issuerURL+`token"`)
 	single := newFixture(t, root, func(c *mcpfacade.Config) { c.Family.Patterns = []string{"/mcp"} })
 	want(t, single.do("GET "+serverPath, ""), 200, `"token_endpoint":"`+base+serverPath+`/mcp/token"`)
 }
@@ -110,10 +112,12 @@ func TestProvidersThatCannotBeRelayedTo(t *testing.T) {
 
 func TestAuthorizeRedirectsToTheProvider(t *testing.T) {
 	const kept = "?client_id=app&code_challenge=" + challenge + "&code_challenge_method=S256&policy=main"
-	const redirect, rest = "&redirect_uri=https%3A%2F%2Fclient.example%2Fcb", "&response_type=code&scope=mcp%3Ause&state=a%26b\r"
+	const redirect, rest = "&redirect_uri=https%3A%2F%2Fclient.example%2Fcb",
+		"&response_type=code&scope=mcp%3Ause&state=a%26b\r"
 	f := newFixture(t, func(c *mcpfacade.Config) { c.Provider.AuthorizeParams = map[string]string{"prompt": "consent"} })
 	for _, query := range []string{goodAuthorize, goodAuthorize + ownResource + "&policy=other"} {
-		want(t, f.do(authorizeRequest+query, ""), 302, "no-store", "Location: "+issuerURL+"authorize"+kept+"&prompt=consent"+redirect+ownResource+rest)
+		want(t, f.do(authorizeRequest+query, ""), 302, "no-store",
+			"Location: "+issuerURL+"authorize"+kept+"&prompt=consent"+redirect+ownResource+rest)
 	}
 	want(t, newFixture(t, dropResource).do(authorizeRequest+goodAuthorize+ownResource, ""), 302, kept+redirect+rest)
 }
@@ -142,7 +146,8 @@ func TestRelayRefusals(t *testing.T) {
 	} {
 		want(t, f.postToken(form), 400, code)
 	}
-	want(t, f.do("POST "+serverPath+"/acme/mcp/token", "{}", "Content-Type", "application/json"), 400, "Content-Type must be")
+	want(t, f.do("POST "+serverPath+"/acme/mcp/token", "{}", "Content-Type", "application/json"), 400,
+		"Content-Type must be")
 	if len(f.calls) != 0 {
 		t.Errorf("the provider was called: %v", f.calls)
 	}
@@ -157,8 +162,10 @@ func echo(w http.ResponseWriter, r *http.Request) {
 func TestTokenRequestReachesTheProviderIntact(t *testing.T) {
 	f := newFixture(t)
 	f.token = echo
-	want(t, f.postToken(goodToken+ownResource, "Authorization", basic, "Cookie", "a=b"), 200, "no-store", `"`+basic+"|"+goodToken+ownResource+`"`)
-	want(t, f.postToken("grant_type=refresh_token&refresh_token=r", "Authorization", "Bearer ours"), 200, `"|grant_type=refresh_token&refresh_token=r`+ownResource+`"`)
+	want(t, f.postToken(goodToken+ownResource, "Authorization", basic, "Cookie", "a=b"), 200, "no-store",
+		`"`+basic+"|"+goodToken+ownResource+`"`)
+	want(t, f.postToken("grant_type=refresh_token&refresh_token=r", "Authorization", "Bearer ours"), 200,
+		`"|grant_type=refresh_token&refresh_token=r`+ownResource+`"`)
 }
 
 func TestARefreshWithoutAResourceNamesTheScopes(t *testing.T) {
@@ -217,18 +224,27 @@ func TestWhatTheProvidersTokenEndpointAnswers(t *testing.T) {
 		status int
 		text   string
 	}{
-		"an error": {func(w http.ResponseWriter, _ *http.Request) { http.Error(w, `{"error":"invalid_grant"}`, 400) }, 400, `{"error":"invalid_grant"}`},
-		"a page":   {func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<script></script>") }, 200, "text/plain"},
+		"an error": {
+			func(w http.ResponseWriter, _ *http.Request) {
+				http.Error(w, `{"error":"invalid_grant"}`, 400)
+			}, 400, `{"error":"invalid_grant"}`,
+		},
+		"a page": {
+			func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<script></script>") }, 200, "text/plain",
+		},
 		"a redirect": {func(w http.ResponseWriter, r *http.Request) {
 			http.Redirect(w, r, "/elsewhere", http.StatusTemporaryRedirect)
 		}, 503, "Retry-After"},
-		"too much": {func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, 2<<20)) }, 503, "temporarily_unavailable"},
+		"too much": {
+			func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, 2<<20)) }, 503, "temporarily_unavailable",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
 			f.token = tt.token
 			want(t, f.postToken(goodToken, "Authorization", basic), tt.status, tt.text)
-			if log := f.log.String(); f.calls["/elsewhere"] != 0 || strings.Contains(log, "v3rifier") || strings.Contains(log, basic[6:]) {
+			if log := f.log.String(); f.calls["/elsewhere"] != 0 || strings.Contains(log, "v3rifier") ||
+				strings.Contains(log, basic[6:]) {
 				t.Errorf("calls %v, log:\n%s", f.calls, log)
 			}
 		})

@@ -29,7 +29,9 @@ func newEvent(routeKey, stage, rawPath string, params map[string]string) events.
 	return event
 }
 
-func invoke(t *testing.T, event events.APIGatewayV2HTTPRequest, handler http.HandlerFunc) events.APIGatewayV2HTTPResponse {
+func invoke(
+	t *testing.T, event events.APIGatewayV2HTTPRequest, handler http.HandlerFunc,
+) events.APIGatewayV2HTTPResponse {
 	t.Helper()
 	reply, err := mcplambda.Adapt(handler)(t.Context(), event)
 	if err != nil {
@@ -57,9 +59,10 @@ func TestPaths(t *testing.T) {
 		"greedy":                   {"ANY /files/{ns+}", "prod", "/prod/files/a/b%/", "a/b%", "/files/a/b%25/"},
 	} {
 		got := refused
-		reply := invoke(t, newEvent(tt.key, tt.stage, tt.rawPath, map[string]string{"ns": tt.param}), func(_ http.ResponseWriter, r *http.Request) {
-			got = r.URL.EscapedPath()
-		})
+		reply := invoke(t, newEvent(tt.key, tt.stage, tt.rawPath, map[string]string{"ns": tt.param}),
+			func(_ http.ResponseWriter, r *http.Request) {
+				got = r.URL.EscapedPath()
+			})
 		if got != tt.want || (reply.StatusCode == 400) != (tt.want == refused) {
 			t.Errorf("%s: the handler saw %q, want %q; status %d", name, got, tt.want, reply.StatusCode)
 		}
@@ -69,12 +72,15 @@ func TestPaths(t *testing.T) {
 func TestRequest(t *testing.T) {
 	event := newEvent("POST /token", "$default", "/token", nil)
 	event.RawQueryString, event.Cookies = "a=1&a=%262", []string{"x=1", "y=2"}
-	event.Headers = map[string]string{"host": "mcp.example.com", "accept": "a,b", "content-type": "application/x-www-form-urlencoded"}
+	event.Headers = map[string]string{
+		"host": "mcp.example.com", "accept": "a,b", "content-type": "application/x-www-form-urlencoded",
+	}
 	event.Body, event.IsBase64Encoded = base64.StdEncoding.EncodeToString([]byte("code=c%2Bd")), true
 	event.RequestContext.HTTP.SourceIP, event.RequestContext.RequestID = "::1", "r1"
 	reply := invoke(t, event, func(w http.ResponseWriter, r *http.Request) {
 		original, _ := mcplambda.EventFrom(r.Context())
-		_, _ = fmt.Fprintln(w, r.Host, r.RemoteAddr, r.URL.Query()["a"], r.Cookies(), r.Header["Accept"], r.ContentLength, r.PostFormValue("code"), original.RequestContext.RequestID)
+		_, _ = fmt.Fprintln(w, r.Host, r.RemoteAddr, r.URL.Query()["a"], r.Cookies(), r.Header["Accept"], r.ContentLength,
+			r.PostFormValue("code"), original.RequestContext.RequestID)
 	})
 	if want := "mcp.example.com [::1]:0 [1 &2] [x=1 y=2] [a,b] 10 c+d r1\n"; reply.Body != want {
 		t.Errorf("the handler saw %q, want %q", reply.Body, want)
@@ -83,14 +89,17 @@ func TestRequest(t *testing.T) {
 	if reply := invoke(t, event, nil); reply.StatusCode != 400 {
 		t.Errorf("bad base64 gave %d", reply.StatusCode)
 	}
-	if _, err := mcplambda.Adapt(nil)(t.Context(), events.APIGatewayV2HTTPRequest{Version: "1.0"}); !strings.Contains(fmt.Sprint(err), "PayloadFormatVersion 2.0") {
+	if _, err := mcplambda.Adapt(nil)(t.Context(),
+		events.APIGatewayV2HTTPRequest{Version: "1.0"}); !strings.Contains(fmt.Sprint(err), "PayloadFormatVersion 2.0") {
 		t.Errorf("payload 1.0 gave %v", err)
 	}
 }
 
 func TestResponse(t *testing.T) {
 	got := invoke(t, newEvent("$default", "", "/", nil), func(w http.ResponseWriter, _ *http.Request) {
-		w.Header()["Set-Cookie"], w.Header()["Vary"] = []string{"a=1; Expires=Thu, 01 Jan 2099 00:00:00 GMT", "b=2"}, []string{"Origin", "Accept"}
+		w.Header()["Set-Cookie"], w.Header()["Vary"] = []string{
+			"a=1; Expires=Thu, 01 Jan 2099 00:00:00 GMT", "b=2",
+		}, []string{"Origin", "Accept"}
 		w.WriteHeader(http.StatusEarlyHints)
 		w.WriteHeader(http.StatusCreated)
 		w.Header().Set("Late", "dropped")
@@ -123,7 +132,8 @@ func TestFailuresBecome500(t *testing.T) {
 		"too long escaped": {write(`"`, 4<<20), 500, "limit of 6 MB"},
 		"too long base64":  {write("\xff", 5<<20), 500, "limit of 6 MB"},
 	} {
-		if reply := invoke(t, newEvent("$default", "", "/", nil), tt.handler); reply.StatusCode != tt.status || !strings.Contains(reply.Body, tt.says) {
+		if reply := invoke(t, newEvent("$default", "", "/", nil), tt.handler); reply.StatusCode != tt.status ||
+			!strings.Contains(reply.Body, tt.says) {
 			t.Errorf("%s: %d %.100s", name, reply.StatusCode, reply.Body)
 		}
 	}
@@ -134,7 +144,9 @@ func TestTheHandlersDeadlineIsBeforeTheInvocations(t *testing.T) {
 	ctx, cancel := context.WithDeadline(t.Context(), end)
 	defer cancel()
 	var got time.Time
-	_, err := mcplambda.Adapt(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { got, _ = r.Context().Deadline() }))(ctx, newEvent("$default", "", "/", nil))
+	_, err := mcplambda.Adapt(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		got, _ = r.Context().Deadline()
+	}))(ctx, newEvent("$default", "", "/", nil))
 	if margin := end.Sub(got); err != nil || margin != 100*time.Millisecond {
 		t.Errorf("margin = %v, %v", margin, err)
 	}
@@ -154,10 +166,12 @@ func TestAHandlerThatRunsOutOfTimeNeverGivesAnEmpty200(t *testing.T) {
 	}{
 		"gives up":             {atDeadline(func(http.ResponseWriter) {}), 504},
 		"had sent its headers": {atDeadline(func(w http.ResponseWriter) { w.WriteHeader(200) }), 504},
-		"ignores its context":  {func(w http.ResponseWriter, _ *http.Request) { time.Sleep(time.Minute); w.WriteHeader(200) }, 504},
-		"says so itself":       {atDeadline(func(w http.ResponseWriter) { w.WriteHeader(503) }), 503},
-		"answers at the end":   {atDeadline(func(w http.ResponseWriter) { _, _ = io.WriteString(w, "{}") }), 200},
-		"has nothing to say":   {func(http.ResponseWriter, *http.Request) {}, 200},
+		"ignores its context": {
+			func(w http.ResponseWriter, _ *http.Request) { time.Sleep(time.Minute); w.WriteHeader(200) }, 504,
+		},
+		"says so itself":     {atDeadline(func(w http.ResponseWriter) { w.WriteHeader(503) }), 503},
+		"answers at the end": {atDeadline(func(w http.ResponseWriter) { _, _ = io.WriteString(w, "{}") }), 200},
+		"has nothing to say": {func(http.ResponseWriter, *http.Request) {}, 200},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var log strings.Builder

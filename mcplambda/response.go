@@ -13,7 +13,8 @@ import (
 // maxReplyBytes is Lambda's limit on a whole reply, as JSON.
 const maxReplyBytes = 6 << 20
 
-var errTooLarge = errors.New("mcplambda: the reply is over Lambda's limit of 6 MB once encoded; return less, or a link to the data")
+var errTooLarge = errors.New("mcplambda: the reply is over Lambda's limit of 6 MB once encoded; return less, " +
+	"or a link to the data")
 
 type responseWriter struct {
 	header     http.Header

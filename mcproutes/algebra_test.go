@@ -9,7 +9,9 @@ import (
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
-var canonicalPaths = []string{"/acme/mcp", "/acme/partners/pay/mcp", "/acme/agents/bot/mcp", "/acme/partners/pay/agents/bot/mcp"}
+var canonicalPaths = []string{
+	"/acme/mcp", "/acme/partners/pay/mcp", "/acme/agents/bot/mcp", "/acme/partners/pay/agents/bot/mcp",
+}
 
 func TestSharpEdges(t *testing.T) {
 	for path, want := range map[string]mcproutes.EndpointPath{
@@ -45,7 +47,8 @@ func TestPathErrorsNameThePart(t *testing.T) {
 			t.Errorf("ParseMCPPath(%q): %v; want %s", path, err, want)
 		}
 	}
-	if _, err := mcproutes.ResourcePathFromProtectedResourcePath("/x"); !errors.Is(err, mcproutes.ErrNotProtectedResourcePath) {
+	if _, err := mcproutes.ResourcePathFromProtectedResourcePath("/x"); !errors.Is(err,
+		mcproutes.ErrNotProtectedResourcePath) {
 		t.Errorf("inverse of /x: %v", err)
 	}
 }
@@ -57,12 +60,25 @@ func TestFieldErrorsNameTheIdentifier(t *testing.T) {
 		cause    error
 	}{
 		{mcproutes.EndpointPath{Kind: "other", ClientNamespace: "a"}, "kind", mcproutes.ErrUnknownKind},
-		{mcproutes.EndpointPath{Kind: "namespace", ClientNamespace: "a/b"}, "client_namespace", mcproutes.ErrInvalidIdentifier},
-		{mcproutes.EndpointPath{Kind: "agent", ClientNamespace: "a", AgentID: " .. "}, "agent_id", mcproutes.ErrInvalidIdentifier},
-		{mcproutes.EndpointPath{Kind: "namespace", ClientNamespace: "a", PartnerID: "p"}, "partner_id", mcproutes.ErrUnexpectedIdentifier},
+		{
+			mcproutes.EndpointPath{
+				Kind: "namespace", ClientNamespace: "a/b",
+			}, "client_namespace", mcproutes.ErrInvalidIdentifier,
+		},
+		{
+			mcproutes.EndpointPath{
+				Kind: "agent", ClientNamespace: "a", AgentID: " .. ",
+			}, "agent_id", mcproutes.ErrInvalidIdentifier,
+		},
+		{
+			mcproutes.EndpointPath{
+				Kind: "namespace", ClientNamespace: "a", PartnerID: "p",
+			}, "partner_id", mcproutes.ErrUnexpectedIdentifier,
+		},
 	} {
 		err := tt.endpoint.Validate()
-		if fieldErr, ok := errors.AsType[*mcproutes.FieldError](err); !ok || fieldErr.Field != tt.field || !errors.Is(err, tt.cause) {
+		if fieldErr, ok := errors.AsType[*mcproutes.FieldError](err); !ok || fieldErr.Field != tt.field ||
+			!errors.Is(err, tt.cause) {
 			t.Errorf("%+v: %v; want %v in %s", tt.endpoint, err, tt.cause, tt.field)
 		}
 	}

@@ -46,12 +46,17 @@ const (
 	agentPart     = agentsInfix + "{" + ParamAgentID + "}"
 )
 
-// The MCP pattern of each kind.
+// The MCP pattern of each kind:
+//
+//	/{client_namespace}/mcp
+//	/{client_namespace}/partners/{partner_id}/mcp
+//	/{client_namespace}/agents/{agent_id}/mcp
+//	/{client_namespace}/partners/{partner_id}/agents/{agent_id}/mcp
 const (
-	NamespaceMCPPattern        = namespacePart + mcpSuffix                           // /{client_namespace}/mcp
-	PartnerNamespaceMCPPattern = namespacePart + partnerPart + mcpSuffix             // /{client_namespace}/partners/{partner_id}/mcp
-	AgentMCPPattern            = namespacePart + agentPart + mcpSuffix               // /{client_namespace}/agents/{agent_id}/mcp
-	PartnerAgentMCPPattern     = namespacePart + partnerPart + agentPart + mcpSuffix // /{client_namespace}/partners/{partner_id}/agents/{agent_id}/mcp
+	NamespaceMCPPattern        = namespacePart + mcpSuffix
+	PartnerNamespaceMCPPattern = namespacePart + partnerPart + mcpSuffix
+	AgentMCPPattern            = namespacePart + agentPart + mcpSuffix
+	PartnerAgentMCPPattern     = namespacePart + partnerPart + agentPart + mcpSuffix
 )
 
 type kindPattern struct {

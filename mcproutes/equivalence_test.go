@@ -143,6 +143,11 @@ func FuzzAlgebra(f *testing.F) {
 	f.Add(" //a/agents/../mcp/. ", "agent", " a", "", "..")
 	f.Fuzz(func(t *testing.T, path, kind, namespace, partner, agent string) {
 		checkPath(t, path)
-		checkEndpoint(t, mcproutes.EndpointPath{Kind: mcproutes.EndpointKind(kind), ClientNamespace: namespace, PartnerID: partner, AgentID: agent})
+		checkEndpoint(t, mcproutes.EndpointPath{
+			Kind:            mcproutes.EndpointKind(kind),
+			ClientNamespace: namespace,
+			PartnerID:       partner,
+			AgentID:         agent,
+		})
 	})
 }

@@ -37,13 +37,21 @@ func TestDefaultTable(t *testing.T) {
 			{"GET", derived[0], "protected_resource"}, {"GET", derived[1], "discovery"}, {"GET", derived[4], "suffix_discovery"},
 			{"GET", derived[2], "authorize"}, {"POST", derived[3], "token"},
 		} {
-			want = append(want, mcproutes.Route{Method: row[0], Path: row[1], Kind: kind, Role: mcproutes.Role(row[2]), Pattern: pattern})
+			want = append(want, mcproutes.Route{
+				Method:  row[0],
+				Path:    row[1],
+				Kind:    kind,
+				Role:    mcproutes.Role(row[2]),
+				Pattern: pattern,
+			})
 		}
 	}
 	if got := tableOf(t, mcproutes.Family{}); !slices.Equal(got, want) {
 		t.Errorf("got %v\nwant %v", got, want)
 	}
-	reversed := mcproutes.Family{Kinds: []mcproutes.EndpointKind{"partner_agent", "agent", "partner_namespace", "namespace"}}
+	reversed := mcproutes.Family{
+		Kinds: []mcproutes.EndpointKind{"partner_agent", "agent", "partner_namespace", "namespace"},
+	}
 	if got := tableOf(t, reversed); !slices.Equal(got, want) {
 		t.Errorf("the order of Kinds changed the table: %v", got)
 	}
@@ -69,8 +77,12 @@ func TestFamilyOptions(t *testing.T) {
 	}
 	equal(t, "routes with preflight", len(keys(t, mcproutes.Family{Preflight: true})), 52)
 
-	mixed := tableOf(t, mcproutes.Family{Kinds: []mcproutes.EndpointKind{"agent"}, Patterns: []string{"/t/{tenant}/mcp", mcproutes.NamespaceMCPPattern}})
-	equal(t, "kinds", [3]mcproutes.EndpointKind{mixed[0].Kind, mixed[8].Kind, mixed[16].Kind}, [3]mcproutes.EndpointKind{"agent", "custom", "namespace"})
+	mixed := tableOf(t, mcproutes.Family{
+		Kinds:    []mcproutes.EndpointKind{"agent"},
+		Patterns: []string{"/t/{tenant}/mcp", mcproutes.NamespaceMCPPattern},
+	})
+	equal(t, "kinds", [3]mcproutes.EndpointKind{mixed[0].Kind, mixed[8].Kind, mixed[16].Kind},
+		[3]mcproutes.EndpointKind{"agent", "custom", "namespace"})
 }
 
 func TestTableRefusals(t *testing.T) {
@@ -93,7 +105,12 @@ func TestTableRefusals(t *testing.T) {
 		{patterns("/{a}/mcp", "/{b}/mcp"), "Patterns[1]", `"POST /{a}/mcp" (mcp) and "POST /{b}/mcp" (mcp)`},
 		{patterns("/mcp", "/mcp/authorize"), "Patterns[1]", "(authorize)"},
 		{mcproutes.Family{Patterns: []string{refServerPrefix}, RootDiscovery: true}, "Patterns[0]", "same shape"},
-		{mcproutes.Family{Kinds: []mcproutes.EndpointKind{"namespace"}, Patterns: []string{"/{t}/mcp"}}, "Patterns[0]", "same shape"},
+		{
+			mcproutes.Family{
+				Kinds:    []mcproutes.EndpointKind{"namespace"},
+				Patterns: []string{"/{t}/mcp"},
+			}, "Patterns[0]", "same shape",
+		},
 		{mcproutes.Family{Kinds: []mcproutes.EndpointKind{"agents"}}, "Kinds[0]", "partner_agent"},
 		{mcproutes.Family{Kinds: []mcproutes.EndpointKind{"agent", "agent"}}, "Kinds[1]", "twice"},
 		{mcproutes.Family{Kinds: []mcproutes.EndpointKind{}}, "Kinds", "no kind"},
@@ -102,7 +119,8 @@ func TestTableRefusals(t *testing.T) {
 	} {
 		_, err := tt.family.Table()
 		fieldErr, ok := errors.AsType[*mcproutes.FieldError](err)
-		if !ok || !errors.Is(err, mcproutes.ErrInvalidFamily) || fieldErr.Field != tt.field || !strings.Contains(err.Error(), tt.says) {
+		if !ok || !errors.Is(err, mcproutes.ErrInvalidFamily) || fieldErr.Field != tt.field ||
+			!strings.Contains(err.Error(), tt.says) {
 			t.Errorf("%+v: %v; want %s and %s", tt.family, err, tt.field, tt.says)
 		}
 		if _, err := tt.family.MarshalText(); err == nil {
@@ -152,9 +170,11 @@ func TestTextFormVersion1(t *testing.T) {
 }
 
 func TestBadTextChangesNothing(t *testing.T) {
-	for _, text := range []string{"", "v2", "v1;", "v1;root;root", "v1;root=false", "v1;oauth=some", "v1;kinds=", "v1;patterns=/a b", "v1;colour=red"} {
+	for _, text := range []string{"", "v2", "v1;", "v1;root;root", "v1;root=false", "v1;oauth=some", "v1;kinds=",
+		"v1;patterns=/a b", "v1;colour=red"} {
 		family := mcproutes.Family{Preflight: true}
-		if err := family.UnmarshalText([]byte(text)); !errors.Is(err, mcproutes.ErrInvalidFamily) || !reflect.DeepEqual(family, mcproutes.Family{Preflight: true}) {
+		if err := family.UnmarshalText([]byte(text)); !errors.Is(err, mcproutes.ErrInvalidFamily) ||
+			!reflect.DeepEqual(family, mcproutes.Family{Preflight: true}) {
 			t.Errorf("UnmarshalText(%q) = %v and left %+v", text, err, family)
 		}
 	}

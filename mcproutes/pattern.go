@@ -29,7 +29,8 @@ func patternProblem(pattern string) string {
 		case segment == "":
 			return "it has an empty segment; remove the doubled or trailing slash"
 		case !gatewaySegment.MatchString(segment):
-			return fmt.Sprintf("API Gateway refuses the segment %q; use letters, digits and . : _ - or one whole {variable}", segment)
+			return fmt.Sprintf("API Gateway refuses the segment %q; use letters, digits and . : _ - or one whole {variable}",
+				segment)
 		case segment == "." || segment == "..":
 			return fmt.Sprintf("clients remove the segment %q before they send a request; take it out", segment)
 		case strings.HasSuffix(segment, "+}"):

@@ -55,7 +55,9 @@ func refNormalize(path string) string {
 func refDerive(path string) [5]string {
 	resource := strings.TrimSuffix(refNormalize(path), "/")
 	server := refServerPrefix + resource
-	return [5]string{refResourcePrefix + resource, server, server + "/authorize", server + "/token", resource + refServerPrefix}
+	return [5]string{
+		refResourcePrefix + resource, server, server + "/authorize", server + "/token", resource + refServerPrefix,
+	}
 }
 
 func refInverse(path string) (string, bool) {
@@ -67,7 +69,9 @@ func refInverse(path string) (string, bool) {
 }
 
 func refIdentifiers(e *mcproutes.EndpointPath) map[string]*string {
-	return map[string]*string{"{client_namespace}": &e.ClientNamespace, "{partner_id}": &e.PartnerID, "{agent_id}": &e.AgentID}
+	return map[string]*string{
+		"{client_namespace}": &e.ClientNamespace, "{partner_id}": &e.PartnerID, "{agent_id}": &e.AgentID,
+	}
 }
 
 func refValid(e mcproutes.EndpointPath) bool {

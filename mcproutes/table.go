@@ -47,7 +47,8 @@ func allows[T ~string](want, got T) bool { return want == "" || want == got }
 func (t Table) Lookup(s Selector) (Route, error) {
 	switch picked := t.Select(s); len(picked) {
 	case 0:
-		return Route{}, fmt.Errorf("mcproutes: %w: the table has nothing for %+v; check the family's kinds and OAuth routes", ErrNoRoute, s)
+		return Route{}, fmt.Errorf("mcproutes: %w: the table has nothing for %+v; check the family's kinds and OAuth routes",
+			ErrNoRoute, s)
 	case 1:
 		return picked[0], nil
 	default:

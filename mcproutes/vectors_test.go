@@ -115,9 +115,17 @@ func TestPublishedVectors(t *testing.T) {
 	equal(t, "prefix", mcproutes.AuthorizationServerPrefix, file.Contract.ServerPrefix)
 	equal(t, "patterns", len(mcproutes.SupportedEndpointTemplates()), len(file.Contract.Patterns))
 	for i, v := range file.Contract.Patterns {
-		equal(t, i, mcproutes.SupportedEndpointTemplates()[i], mcproutes.EndpointTemplate{Kind: v.Kind, MCPPattern: v.MCPPattern, ProtectedResourcePath: v.ProtectedResource})
-		equal(t, i, mcproutes.SupportedOAuthFacadeTemplates()[i], mcproutes.OAuthFacadeTemplate{Kind: v.Kind, AuthorizePattern: v.Authorize, TokenPattern: v.Token})
-		equal(t, i, mcproutes.SupportedOAuthDiscoveryTemplates()[i], mcproutes.OAuthDiscoveryTemplate{Kind: v.Kind, CanonicalPattern: v.Discovery, SuffixPattern: v.Suffix})
+		equal(t, i, mcproutes.SupportedEndpointTemplates()[i], mcproutes.EndpointTemplate{
+			Kind:                  v.Kind,
+			MCPPattern:            v.MCPPattern,
+			ProtectedResourcePath: v.ProtectedResource,
+		})
+		equal(t, i, mcproutes.SupportedOAuthFacadeTemplates()[i], mcproutes.OAuthFacadeTemplate{
+			Kind: v.Kind, AuthorizePattern: v.Authorize, TokenPattern: v.Token,
+		})
+		equal(t, i, mcproutes.SupportedOAuthDiscoveryTemplates()[i], mcproutes.OAuthDiscoveryTemplate{
+			Kind: v.Kind, CanonicalPattern: v.Discovery, SuffixPattern: v.Suffix,
+		})
 	}
 	each(t, file.Normalization, func(v vector) { normalizes(v.Input, v.Normalized) })
 	each(t, file.Derivations, func(v vector) { equal(t, v.Input, derive(v.Input), v.derived()) })
@@ -131,7 +139,9 @@ func TestPublishedVectors(t *testing.T) {
 	each(t, file.Whitespace, func(v vector) {
 		normalizes(v.NormalizationInput, v.Normalized)
 		parses(v.ParserInput, v.ParserEndpoint)
-		equal(t, v.Character, mcproutes.EndpointPath{Kind: "namespace", ClientNamespace: v.Character}.Validate() == nil, v.SegmentValid)
+		equal(t, v.Character, mcproutes.EndpointPath{
+			Kind: "namespace", ClientNamespace: v.Character,
+		}.Validate() == nil, v.SegmentValid)
 	})
 	each(t, file.Builders, func(v vector) {
 		derived := v.derived()
@@ -169,7 +179,8 @@ func TestPublishedRouteInventory(t *testing.T) {
 		for _, method := range r.Methods {
 			want = append(want, method+" "+r.MCP)
 		}
-		want = append(want, "GET "+r.ProtectedResource, "GET "+r.Discovery, "GET "+r.Suffix, "GET "+r.Authorize, "POST "+r.Token)
+		want = append(want, "GET "+r.ProtectedResource, "GET "+r.Discovery, "GET "+r.Suffix, "GET "+r.Authorize,
+			"POST "+r.Token)
 	}
 	if got := keys(t, mcproutes.Family{}); !slices.Equal(got, want) {
 		t.Errorf("default family = %q\nwant %q", got, want)

@@ -60,7 +60,8 @@ func (s *streams) report(app *apimodel.App, findings []apicheck.Finding) error {
 	count := routetable.Count
 	routes, apis, _ := apimodel.Count(app.APIs)
 	s.tell("checked %s on %s: %s, %s, %s", count(routes, "route"), count(apis, "HTTP API"),
-		count(counts[apicheck.Error], "error"), count(counts[apicheck.Warning], "warning"), count(counts[apicheck.Note], "note"))
+		count(counts[apicheck.Error], "error"), count(counts[apicheck.Warning], "warning"),
+		count(counts[apicheck.Note], "note"))
 	if counts[apicheck.Error]+counts[apicheck.Warning] > 0 {
 		return errFinding
 	}
@@ -69,9 +70,12 @@ func (s *streams) report(app *apimodel.App, findings []apicheck.Finding) error {
 
 func (s *streams) findingsText(findings []apicheck.Finding) string {
 	var out strings.Builder
-	paint := map[apicheck.Severity]func(string) string{apicheck.Error: s.painter(red), apicheck.Warning: s.painter(yellow), apicheck.Note: s.painter(bold)}
+	paint := map[apicheck.Severity]func(string) string{
+		apicheck.Error: s.painter(red), apicheck.Warning: s.painter(yellow), apicheck.Note: s.painter(bold),
+	}
 	for _, f := range findings {
-		fmt.Fprintf(&out, "%s [%s] %s\n", paint[f.Severity](string(f.Severity)), f.Code, routetable.Printable(f.Subject+": "+f.Message))
+		fmt.Fprintf(&out, "%s [%s] %s\n", paint[f.Severity](string(f.Severity)), f.Code,
+			routetable.Printable(f.Subject+": "+f.Message))
 	}
 	return out.String()
 }

@@ -40,7 +40,13 @@ type oauthPath struct {
 }
 
 func choose(api *apimodel.API, method, fullPath string) choice {
-	ch := choice{API: api.Name(), Beat: []loser{}, Parameters: map[string]string{}, OAuthPaths: []oauthPath{}, Unresolved: []string{}}
+	ch := choice{
+		API:        api.Name(),
+		Beat:       []loser{},
+		Parameters: map[string]string{},
+		OAuthPaths: []oauthPath{},
+		Unresolved: []string{},
+	}
 	mounts, tree := api.Mounts(), api.Tree()
 	mount, path, mounted := apimodel.Enter(mounts, fullPath)
 	if !mounted {
@@ -93,7 +99,8 @@ func whyNoMatch(api *apimodel.API, tree *routekey.Tree[*apimodel.Route], method,
 	}
 	var methods []string
 	for _, route := range api.Routes {
-		if _, ok := route.Parsed.Match(route.Parsed.Method, path); ok && route.Routable() && !slices.Contains(methods, route.Parsed.Method) {
+		_, matches := route.Parsed.Match(route.Parsed.Method, path)
+		if matches && route.Routable() && !slices.Contains(methods, route.Parsed.Method) {
 			methods = append(methods, route.Parsed.Method)
 		}
 	}
@@ -117,7 +124,12 @@ func (ch *choice) deriveOAuthPaths(tree *routekey.Tree[*apimodel.Route], prefix 
 	}
 	for _, want := range apimodel.Companions(ch.route) {
 		key := routekey.MustParse(want.Key())
-		derived := oauthPath{Role: want.Role, Method: want.Method, Path: prefix + key.FillInOrder(escaped), remark: " (no route)"}
+		derived := oauthPath{
+			Role:   want.Role,
+			Method: want.Method,
+			Path:   prefix + key.FillInOrder(escaped),
+			remark: " (no route)",
+		}
 		if got, ok := tree.Find(want.Method, key.FillInOrder(values)); ok {
 			derived.Route, derived.remark = got.Key, ""
 			if got.Role != want.Role || !got.IsPublic() {

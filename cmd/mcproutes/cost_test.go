@@ -25,9 +25,13 @@ func writeTemplate(b *testing.B, patterns int) (path string, size int) {
 		b.Fatal(err)
 	}
 	resources := object{
-		"Api":         object{"Type": "AWS::ApiGatewayV2::Api"},
-		"Function":    object{"Type": "AWS::Lambda::Function"},
-		"Integration": object{"Type": "AWS::ApiGatewayV2::Integration", "Properties": object{"IntegrationUri": object{"Fn::GetAtt": []any{"Function", "Arn"}}}},
+		"Api":      object{"Type": "AWS::ApiGatewayV2::Api"},
+		"Function": object{"Type": "AWS::Lambda::Function"},
+		"Integration": object{
+			"Type": "AWS::ApiGatewayV2::Integration", "Properties": object{
+				"IntegrationUri": object{"Fn::GetAtt": []any{"Function", "Arn"}},
+			},
+		},
 	}
 	for i, route := range table {
 		resources[fmt.Sprintf("McpRoute%08X", i)] = object{
@@ -68,7 +72,9 @@ func BenchmarkCommands(b *testing.B) {
 			})
 			b.ReportMetric(float64(size)/1e6, "template-MB")
 		})
-		b.Run(name+" of 2000 routes against 200", func(b *testing.B) { benchratio.Report(b, 10, command(large), command(small)) })
+		b.Run(name+" of 2000 routes against 200", func(b *testing.B) {
+			benchratio.Report(b, 10, command(large), command(small))
+		})
 	}
 }
 

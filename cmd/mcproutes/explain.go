@@ -61,7 +61,8 @@ func readRequest(method, target string) (string, string, error) {
 	withoutFragment, _, _ := strings.Cut(target, "#")
 	parsed, err := url.ParseRequestURI(withoutFragment)
 	if err != nil || (parsed.Host == "" && !strings.HasPrefix(target, "/")) {
-		return "", "", fmt.Errorf("URL-PATH is %q; give a URL or a path that starts with a slash, such as /acme/mcp, with %% written as %%25", target)
+		return "", "", fmt.Errorf("URL-PATH is %q; give a URL or a path that starts with a slash, such as /acme/mcp, "+
+			"with %% written as %%25", target)
 	}
 	return strings.ToUpper(method), cmp.Or(parsed.Path, "/"), nil
 }
@@ -96,7 +97,8 @@ func (ch choice) text(request string, emphasize func(string) string) string {
 		out.WriteString("\n" + emphasize("OAuth paths of this endpoint") + "\n")
 	}
 	for _, derived := range ch.OAuthPaths {
-		fmt.Fprintf(&out, "  %-18s  %-4s  %s\n", derived.Role, derived.Method, routetable.Printable(derived.Path+derived.remark))
+		fmt.Fprintf(&out, "  %-18s  %-4s  %s\n", derived.Role, derived.Method,
+			routetable.Printable(derived.Path+derived.remark))
 	}
 	return out.String()
 }

@@ -52,7 +52,8 @@ func (s *streams) startFunctions(ctx context.Context, api *apimodel.API, origin 
 		}
 		if err != nil {
 			stop()
-			return nil, nil, fmt.Errorf("the bootstrap of %s cannot be run; build one for this machine and give it with --bootstrap\n%w", f.Name, err)
+			return nil, nil, fmt.Errorf("the bootstrap of %s cannot be run; "+
+				"build one for this machine and give it with --bootstrap\n%w", f.Name, err)
 		}
 		local.Environment = s.localEnvironment(api, lambda, origin, overrides)
 		pools = append(pools, locallambda.NewPool(local))
@@ -80,7 +81,8 @@ func readEnvFlags(flags []string) (map[string]string, error) {
 			value, set = os.LookupEnv(name)
 		}
 		if !set || name == "" {
-			return nil, fmt.Errorf("--env has the name %q; give NAME=VALUE, or the name of a variable that this shell exports", name)
+			return nil, fmt.Errorf("--env has the name %q; give NAME=VALUE, or the name of a variable that this shell exports",
+				name)
 		}
 		variables[name] = value
 	}
@@ -114,7 +116,9 @@ func chooseBootstraps(lambdas []*apimodel.Lambda, flags []string) (map[*apimodel
 
 // localEnvironment is a function's environment with the API's address made local.
 // A variable that only a deployment could fill is left unset, not half filled.
-func (s *streams) localEnvironment(api *apimodel.API, lambda *apimodel.Lambda, origin string, overrides map[string]string) map[string]string {
+func (s *streams) localEnvironment(
+	api *apimodel.API, lambda *apimodel.Lambda, origin string, overrides map[string]string,
+) map[string]string {
 	f, prefix := lambda.Function, lambda.EnvironmentPrefix
 	variables := map[string]string{}
 	for name, value := range f.Environment {
@@ -122,7 +126,8 @@ func (s *streams) localEnvironment(api *apimodel.API, lambda *apimodel.Lambda, o
 	}
 	if _, told := f.Environment[prefix+deployenv.Family]; told {
 		base := origin + api.Mounts()[0].Prefix
-		if pattern, ok := strings.CutPrefix(f.Environment[prefix+deployenv.Endpoint], f.Environment[prefix+deployenv.BaseURL]); ok && pattern != "" {
+		endpoint, deployed := f.Environment[prefix+deployenv.Endpoint], f.Environment[prefix+deployenv.BaseURL]
+		if pattern, ok := strings.CutPrefix(endpoint, deployed); ok && pattern != "" {
 			variables[prefix+deployenv.Endpoint] = base + pattern
 		}
 		variables[prefix+deployenv.BaseURL] = base

@@ -45,13 +45,16 @@ func TestColourNeedsATerminalThatWantsIt(t *testing.T) {
 }
 
 func TestServeLeavesNoProcessBehind(t *testing.T) {
-	const template = "Resources: {F: {Type: 'AWS::Lambda::Function', Properties: {Timeout: 900}}, Api: {Type: 'AWS::ApiGatewayV2::Api', Properties: {Target: !GetAtt F.Arn}}}"
+	const template = "Resources: {F: {Type: 'AWS::Lambda::Function', Properties: {Timeout: 900}}, " +
+		"Api: {Type: 'AWS::ApiGatewayV2::Api', Properties: {Target: !GetAtt F.Arn}}}"
 	// These functions hang, and so would never notice that serve has gone.
 	const alone, withChild = "echo started; exec sleep 3600", "sleep 3600 & echo started; wait"
-	for signal, script := range map[syscall.Signal]string{syscall.SIGINT: withChild, syscall.SIGTERM: withChild, syscall.SIGHUP: withChild, syscall.SIGKILL: alone} {
+	for signal, script := range map[syscall.Signal]string{syscall.SIGINT: withChild, syscall.SIGTERM: withChild,
+		syscall.SIGHUP: withChild, syscall.SIGKILL: alone} {
 		t.Run(signal.String(), func(t *testing.T) {
 			dir, scratch := t.TempDir(), t.TempDir()
-			if err := os.WriteFile(filepath.Join(dir, "bootstrap"), fmt.Appendf(nil, "#!/bin/sh\n%s\n", script), 0o700); err != nil {
+			if err := os.WriteFile(filepath.Join(dir, "bootstrap"), fmt.Appendf(nil, "#!/bin/sh\n%s\n", script),
+				0o700); err != nil {
 				t.Fatal(err)
 			}
 			serve := exec.Command("mcproutes", "serve", "--port", "0", "--bootstrap", "bootstrap", "-")

@@ -72,7 +72,12 @@ func listJSON(apis []*apimodel.API) any {
 		for _, route := range api.Routes {
 			routes = append(routes, newRouteJSON(route))
 		}
-		listed = append(listed, apiJSON{Name: api.Name(), Imported: api.Imported, Routes: routes, Placeholder: api.Placeholder})
+		listed = append(listed, apiJSON{
+			Name:        api.Name(),
+			Imported:    api.Imported,
+			Routes:      routes,
+			Placeholder: api.Placeholder,
+		})
 	}
 	return map[string]any{"apis": listed}
 }

@@ -63,10 +63,14 @@ It gets the template's environment, with the API's address made local.`,
 	flags := command.Flags()
 	flags.Uint16Var(&options.port, "port", 8080, "listen on this `PORT` of 127.0.0.1; 0 picks a free one")
 	flags.StringVar(&options.api, "api", "", "serve the API with this `NAME`, as list shows it")
-	flags.StringArrayVar(&options.env, "env", nil, "give the functions `NAME=VALUE`, or pass NAME on from this shell; may be repeated")
-	flags.StringArrayVar(&options.bootstraps, "bootstrap", nil, "run `[FUNCTION=]FILE` in the place of a function's own bootstrap; may be repeated")
-	flags.BoolVar(&options.skipAuthorizers, "skip-authorizers", false, "serve routes that have an authorizer to anyone, instead of refusing them")
-	flags.BoolVar(&options.renameChallenge, "rename-www-authenticate", false, "rename WWW-Authenticate in replies, as REST APIs do")
+	flags.StringArrayVar(&options.env, "env", nil,
+		"give the functions `NAME=VALUE`, or pass NAME on from this shell; may be repeated")
+	flags.StringArrayVar(&options.bootstraps, "bootstrap", nil,
+		"run `[FUNCTION=]FILE` in the place of a function's own bootstrap; may be repeated")
+	flags.BoolVar(&options.skipAuthorizers, "skip-authorizers", false,
+		"serve routes that have an authorizer to anyone, instead of refusing them")
+	flags.BoolVar(&options.renameChallenge, "rename-www-authenticate", false,
+		"rename WWW-Authenticate in replies, as REST APIs do")
 	return command
 }
 
@@ -85,7 +89,11 @@ func (s *streams) serve(ctx context.Context, api *apimodel.API, options *serveOp
 	defer stop()
 	log := &serveLog{streams: s}
 	g := gateway.New(gateway.Config{
-		API: api, Functions: functions, SkipAuthorizers: options.skipAuthorizers, RenameChallenge: options.renameChallenge, Log: log.request,
+		API:             api,
+		Functions:       functions,
+		SkipAuthorizers: options.skipAuthorizers,
+		RenameChallenge: options.renameChallenge,
+		Log:             log.request,
 	})
 	served := s.tellRefusals(g, api)
 	if served == 0 {
@@ -143,7 +151,9 @@ func (l *serveLog) listening(api, url string, routes int) {
 }
 
 func (l *serveLog) request(e gateway.Entry) {
-	parts := []string{fmt.Sprintf("%d %s %s %dms", e.Status, e.Method, e.Path, e.Duration.Milliseconds()), e.Route, e.Problem}
+	parts := []string{
+		fmt.Sprintf("%d %s %s %dms", e.Status, e.Method, e.Path, e.Duration.Milliseconds()), e.Route, e.Problem,
+	}
 	l.print(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " | "), map[string]any{
 		"event": "request", "method": e.Method, "path": e.Path, "route": e.Route,
 		"status": e.Status, "milliseconds": e.Duration.Milliseconds(), "problem": e.Problem,

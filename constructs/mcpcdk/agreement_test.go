@@ -87,8 +87,10 @@ var scenes = map[string]struct {
 	build func(scene)
 	codes string
 }{
-	"a server":             {func(s scene) { s.server(serverProps{}) }, ""},
-	"a family, no OAuth":   {func(s scene) { s.family(familyProps{Family: mcproutes.Family{OAuth: mcproutes.OAuthNone}}) }, ""},
+	"a server": {func(s scene) { s.server(serverProps{}) }, ""},
+	"a family, no OAuth": {
+		func(s scene) { s.family(familyProps{Family: mcproutes.Family{OAuth: mcproutes.OAuthNone}}) }, "",
+	},
 	"a duplicate":          {func(s scene) { s.serverBeside("POST /{t}/mcp") }, "duplicate-route"},
 	"a bad key":            {func(s scene) { s.serverBeside("GET /~") }, "invalid-route-key"},
 	"an overlap":           {func(s scene) { s.serverBeside("GET /health/{check}") }, "overlap"},
@@ -113,7 +115,10 @@ var scenes = map[string]struct {
 	}, "unknown-reference"},
 	"the named one of two stages": {func(s scene) {
 		api := newAPI(s.stack)
-		s.server(serverProps{API: api, Stage: api.AddStage(new("Beta"), &awsapigatewayv2.HttpStageOptions{StageName: new("beta")})})
+		s.server(serverProps{
+			API:   api,
+			Stage: api.AddStage(new("Beta"), &awsapigatewayv2.HttpStageOptions{StageName: new("beta")}),
+		})
 	}, "well-known-unreachable"},
 	"a named stage behind a proxy": {func(s scene) {
 		api := s.api(awsapigatewayv2.HttpApiProps{CreateDefaultStage: new(false)})
@@ -129,7 +134,9 @@ var scenes = map[string]struct {
 		s.server(serverProps{Handler: importedFunction(s.stack)})
 		s.acknowledge("imported-function")
 	}, ""},
-	"an imported API": {func(s scene) { s.family(familyProps{API: importedAPI(s.stack, "Api", new("abc"))}) }, "unchecked"},
+	"an imported API": {
+		func(s scene) { s.family(familyProps{API: importedAPI(s.stack, "Api", new("abc"))}) }, "unchecked",
+	},
 	"a named authorizer": {
 		func(s scene) { s.server(serverProps{Authorizer: jwtAuthorizer("Jwt")}) }, "gateway-authorizer",
 	},
@@ -137,11 +144,17 @@ var scenes = map[string]struct {
 		s.server(serverProps{Authorizer: jwtAuthorizer("Jwt"), Scopes: strings.Fields("a b c d e f g h i j k")})
 	}, "gateway-authorizer too-many-scopes"},
 	"an inherited authorizer and a guarded $default": {func(s scene) {
-		api := s.api(awsapigatewayv2.HttpApiProps{DefaultAuthorizer: jwtAuthorizer("Jwt"), DefaultIntegration: urlIntegration()})
+		api := s.api(awsapigatewayv2.HttpApiProps{
+			DefaultAuthorizer:  jwtAuthorizer("Jwt"),
+			DefaultIntegration: urlIntegration(),
+		})
 		s.family(familyProps{API: api})
 	}, "gateway-authorizer guarded-fallback inherited-authorizer"},
 	"the same with both fixes": {func(s scene) {
-		api := s.api(awsapigatewayv2.HttpApiProps{DefaultAuthorizer: jwtAuthorizer("Jwt"), DefaultIntegration: urlIntegration()})
+		api := s.api(awsapigatewayv2.HttpApiProps{
+			DefaultAuthorizer:  jwtAuthorizer("Jwt"),
+			DefaultIntegration: urlIntegration(),
+		})
 		s.family(familyProps{API: api, Authorizer: awsapigatewayv2.NewHttpNoneAuthorizer()})
 		addRawRoute(s.stack, "NotFound", api.ApiId(), "GET /.well-known/{proxy+}")
 	}, ""},
@@ -156,7 +169,9 @@ var scenes = map[string]struct {
 		integration := awsapigatewayv2integrations.NewHttpLambdaIntegration(new("Own"), s.function, nil)
 		addFamily(s.stack, familyProps{Family: mcproutes.Family{Preflight: true}, Integration: integration})
 	}, "policy-size"},
-	"the default timeout": {func(s scene) { s.server(serverProps{Handler: newFunction(s.stack, "Quick")}) }, "short-timeout"},
+	"the default timeout": {
+		func(s scene) { s.server(serverProps{Handler: newFunction(s.stack, "Quick")}) }, "short-timeout",
+	},
 	"a long timeout": {
 		func(s scene) { s.server(serverProps{Handler: newFunction(s.stack, "Slow", withTimeout(60))}) }, "function-timeout",
 	},
@@ -172,7 +187,9 @@ var scenes = map[string]struct {
 	}, "overlap"},
 	"an OpenAPI document": {func(s scene) {
 		definition, _ := s.server(serverProps{}).API().Node().DefaultChild().(awsapigatewayv2.CfnApi)
-		definition.SetBody(map[string]any{"paths": map[string]any{"/health/{check}": map[string]any{"get": map[string]any{"a": 1}}}})
+		definition.SetBody(map[string]any{
+			"paths": map[string]any{"/health/{check}": map[string]any{"get": map[string]any{"a": 1}}},
+		})
 	}, "overlap"},
 }
 

@@ -24,22 +24,14 @@ func text(s *string) string {
 	return *s
 }
 
-func texts(list *[]*string) (plain []string) {
-	if list != nil {
-		for _, s := range *list {
-			plain = append(plain, text(s))
-		}
-	}
-	return plain
-}
-
 func pathOf(c constructs.IConstruct) string { return *c.Node().Path() }
 
 // defaultChild returns the L1 resource behind an L2 construct that this package made.
 func defaultChild[T any](c constructs.IConstruct) T {
 	resource, ok := c.Node().DefaultChild().(T)
 	if !ok {
-		panic(fmt.Errorf("mcpcdk: %s has no resource of type %v; this CDK version is not supported", pathOf(c), reflect.TypeFor[T]()))
+		panic(fmt.Errorf("mcpcdk: %s has no resource of type %v; this CDK version is not supported", pathOf(c),
+			reflect.TypeFor[T]()))
 	}
 	return resource
 }

@@ -20,7 +20,11 @@ func TestDuplicatesFailTheSynth(t *testing.T) {
 		where string
 	}{
 		"added before": {func(_ awscdk.Stack, api awsapigatewayv2.HttpApi, family func()) {
-			api.AddRoutes(&awsapigatewayv2.AddRoutesOptions{Path: new("/{tenant}/mcp"), Methods: &[]awsapigatewayv2.HttpMethod{"POST"}, Integration: urlIntegration()})
+			api.AddRoutes(&awsapigatewayv2.AddRoutesOptions{
+				Path:        new("/{tenant}/mcp"),
+				Methods:     &[]awsapigatewayv2.HttpMethod{"POST"},
+				Integration: urlIntegration(),
+			})
 			family()
 		}, "Stack/Api/POST--{tenant}--mcp"},
 		"raw, added after": {func(s awscdk.Stack, api awsapigatewayv2.HttpApi, family func()) {
@@ -37,7 +41,8 @@ func TestDuplicatesFailTheSynth(t *testing.T) {
 			stack := newStack()
 			api := newAPI(stack)
 			tt.build(stack, api, func() { addFamily(stack, familyProps{API: api, Family: oneEndpoint}) })
-			wantText(t, synthError(stack), `"`+taken+`" (`+tt.where+")", `"POST /{client_namespace}/mcp" (Stack/Mcp/POST,{},mcp)`, "409")
+			wantText(t, synthError(stack), `"`+taken+`" (`+tt.where+")",
+				`"POST /{client_namespace}/mcp" (Stack/Mcp/POST,{},mcp)`, "409")
 		})
 	}
 }
@@ -49,7 +54,11 @@ func TestAFamilyAddedTwiceFailsOnce(t *testing.T) {
 	} {
 		stack := newStack()
 		for _, id := range []string{"One", "Two"} {
-			mcpcdk.NewRouteFamily(stack, &id, &familyProps{API: importedAPI(stack, id+"Api", apiID()), Integration: urlIntegration(), Family: oneEndpoint})
+			mcpcdk.NewRouteFamily(stack, &id, &familyProps{
+				API:         importedAPI(stack, id+"Api", apiID()),
+				Integration: urlIntegration(),
+				Family:      oneEndpoint,
+			})
 		}
 		message := synthError(stack)
 		wantText(t, message, "Stack/One/POST", "Stack/Two/POST")
@@ -70,7 +79,11 @@ func TestEditsToALookedUpRouteAreChecked(t *testing.T) {
 func TestOtherAPIsAreNotCompared(t *testing.T) {
 	app := awscdk.NewApp(nil)
 	add := func(stack awscdk.Stack) awscdk.Stack {
-		addFamily(stack, familyProps{API: importedAPI(stack, "Api", new("a1b2c3")), Integration: urlIntegration(), Family: oneEndpoint})
+		addFamily(stack, familyProps{
+			API:         importedAPI(stack, "Api", new("a1b2c3")),
+			Integration: urlIntegration(),
+			Family:      oneEndpoint,
+		})
 		return stack
 	}
 	add(awscdk.NewStack(awscdk.NewStage(app, new("Prod"), nil), new("Stack"), nil))
@@ -86,14 +99,20 @@ func TestLimitsAndBadKeysAreReportedTogether(t *testing.T) {
 	build := func(quota int) awscdk.Stack {
 		stack := newStack()
 		api := newAPI(stack)
-		addFamily(stack, familyProps{API: api, RouteQuota: quota, Authorizer: jwtAuthorizer("Jwt"), Scopes: strings.Fields("a b c d e f g h i j k")})
+		addFamily(stack, familyProps{
+			API:        api,
+			RouteQuota: quota,
+			Authorizer: jwtAuthorizer("Jwt"),
+			Scopes:     strings.Fields("a b c d e f g h i j k"),
+		})
 		for i := range 268 {
 			addRawRoute(stack, fmt.Sprint("Raw", i), api.ApiId(), fmt.Sprintf("GET /r%d", i))
 		}
 		addRawRoute(stack, "Bad", api.ApiId(), "GET /~me")
 		return stack
 	}
-	wantText(t, synthError(build(0)), "301 routes, and the quota is 300", "11 scopes", `(Stack/Bad): API Gateway refuses the segment "~me"`)
+	wantText(t, synthError(build(0)), "301 routes, and the quota is 300", "11 scopes",
+		`(Stack/Bad): API Gateway refuses the segment "~me"`)
 	if message := synthError(build(301)); strings.Contains(message, "quota") {
 		t.Errorf("a raised quota was ignored: %s", message)
 	}
@@ -102,16 +121,23 @@ func TestLimitsAndBadKeysAreReportedTogether(t *testing.T) {
 func TestOverlapShowsARequest(t *testing.T) {
 	stack := newStack()
 	api := newAPI(stack)
-	addFamily(stack, familyProps{API: api, Family: mcproutes.Family{Kinds: oneEndpoint.Kinds, Patterns: []string{"/rpc/v1/{org}"}, OAuth: mcproutes.OAuthNone}})
+	addFamily(stack, familyProps{
+		API:    api,
+		Family: mcproutes.Family{Kinds: oneEndpoint.Kinds, Patterns: []string{"/rpc/v1/{org}"}, OAuth: mcproutes.OAuthNone},
+	})
 	addRawRoute(stack, "Health", api.ApiId(), "GET /health/{check}")
 	addRawRoute(stack, "Status", api.ApiId(), "GET /rpc/v1/status")
 	addRawRoute(stack, "Late", api.ApiId(), "GET /"+*awscdk.NewCfnParameter(stack, new("Path"), nil).ValueAsString())
-	wantText(t, annotations(stack), "WARNING", "both match GET /health/mcp", "both match GET /rpc/v1/status", "[ack: mcpfamily:overlap]", "(Stack/Late) was not fully checked")
+	wantText(t, annotations(stack), "WARNING", "both match GET /health/mcp", "both match GET /rpc/v1/status",
+		"[ack: mcpfamily:overlap]", "(Stack/Late) was not fully checked")
 }
 
 func TestWarningsAboutLogin(t *testing.T) {
 	cors := func(exposed ...string) *awsapigatewayv2.CorsPreflightOptions {
-		return &awsapigatewayv2.CorsPreflightOptions{AllowOrigins: jsii.Strings("https://app.example.com"), ExposeHeaders: jsii.Strings(exposed...)}
+		return &awsapigatewayv2.CorsPreflightOptions{
+			AllowOrigins:  jsii.Strings("https://app.example.com"),
+			ExposeHeaders: jsii.Strings(exposed...),
+		}
 	}
 	for name, tt := range map[string]struct {
 		api      awsapigatewayv2.HttpApiProps
@@ -119,13 +145,19 @@ func TestWarningsAboutLogin(t *testing.T) {
 		basePath *string
 		want     string
 	}{
-		"guarded $default": {api: awsapigatewayv2.HttpApiProps{DefaultIntegration: urlIntegration(), DefaultAuthorizer: jwtAuthorizer("Jwt")}, want: "They will get 401, not 404"},
-		"public $default":     {api: awsapigatewayv2.HttpApiProps{DefaultIntegration: urlIntegration()}},
-		"named stage":      {stage: "prod", want: `served under "/prod"`},
-		"base path":        {basePath: new("v1"), want: `served under "/v1"`},
-		"stage on a domain":   {stage: "prod", basePath: new("")},
-		"CORS hides":          {api: awsapigatewayv2.HttpApiProps{CorsPreflight: cors("ETag")}, want: "leaves out WWW-Authenticate"},
-		"CORS exposes":        {api: awsapigatewayv2.HttpApiProps{CorsPreflight: cors("www-authenticate")}},
+		"guarded $default": {
+			api:  awsapigatewayv2.HttpApiProps{DefaultIntegration: urlIntegration(), DefaultAuthorizer: jwtAuthorizer("Jwt")},
+			want: "They will get 401, not 404",
+		},
+		"public $default":   {api: awsapigatewayv2.HttpApiProps{DefaultIntegration: urlIntegration()}},
+		"named stage":       {stage: "prod", want: `served under "/prod"`},
+		"base path":         {basePath: new("v1"), want: `served under "/v1"`},
+		"stage on a domain": {stage: "prod", basePath: new("")},
+		"CORS hides": {
+			api:  awsapigatewayv2.HttpApiProps{CorsPreflight: cors("ETag")},
+			want: "leaves out WWW-Authenticate",
+		},
+		"CORS exposes": {api: awsapigatewayv2.HttpApiProps{CorsPreflight: cors("www-authenticate")}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			stack := newStack()
@@ -166,6 +198,7 @@ func TestAWarningCanBeAcknowledged(t *testing.T) {
 	}
 	wantText(t, annotations(build()), "mcpfamily:overlap")
 	stack := build()
-	awscdk.Annotations_Of(stack).AcknowledgeWarning(jsii.String("mcpfamily:overlap"), jsii.String("no tenant is called health"))
+	awscdk.Annotations_Of(stack).AcknowledgeWarning(jsii.String("mcpfamily:overlap"),
+		jsii.String("no tenant is called health"))
 	wantNoAnnotations(t, stack)
 }

@@ -50,7 +50,9 @@ func usualRoutes(stack awscdk.Stack, function awslambda.IFunction) {
 	table, _ := mcproutes.Family{}.Table()
 	for _, route := range table {
 		api.AddRoutes(&awsapigatewayv2.AddRoutesOptions{
-			Path: &route.Path, Methods: &[]awsapigatewayv2.HttpMethod{awsapigatewayv2.HttpMethod(route.Method)}, Integration: integration,
+			Path: &route.Path, Methods: &[]awsapigatewayv2.HttpMethod{
+				awsapigatewayv2.HttpMethod(route.Method),
+			}, Integration: integration,
 		})
 	}
 }
@@ -97,7 +99,8 @@ func BenchmarkSynth(b *testing.B) {
 	for i := range apps {
 		c := &apps[i].cost
 		c.milliseconds = benchratio.Median(apps[i].times)
-		b.Logf("%-21s %6.0f ms %7.0f template bytes %4.0f resources %6.0f policy bytes", apps[i].name, c.milliseconds, c.templateBytes, c.resources, c.policyBytes)
+		b.Logf("%-21s %6.0f ms %7.0f template bytes %4.0f resources %6.0f policy bytes", apps[i].name, c.milliseconds,
+			c.templateBytes, c.resources, c.policyBytes)
 	}
 	ours, usual := apps[1].cost, apps[2].cost
 	b.ReportMetric(0, "ns/op")

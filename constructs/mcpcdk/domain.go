@@ -44,7 +44,8 @@ func (d *DomainOptions) check(r refuser, stack awscdk.Stack) string {
 	}
 	name := canonicalHost(text(d.Name))
 	if !hasToken(name) && !hostNameSyntax.MatchString(name) {
-		r.refuse("Domain.Name", `is %q; give a host name with no scheme, path or wildcard, such as "mcp.example.com"`, text(d.Name))
+		r.refuse("Domain.Name", `is %q; give a host name with no scheme, path or wildcard, such as "mcp.example.com"`,
+			text(d.Name))
 	}
 	if (d.Certificate == nil) == (d.CertificateARN == nil) {
 		r.refuse("Domain.Certificate", "and CertificateARN are both set or both nil; set exactly one")
@@ -58,7 +59,8 @@ func (d *DomainOptions) check(r refuser, stack awscdk.Stack) string {
 	case parts == nil:
 		r.refuse(field, "is %q; give an ACM certificate's ARN, arn:aws:acm:REGION:ACCOUNT:certificate/ID", *arn)
 	case differs(&parts[1], stack.Region):
-		r.refuse(field, "is in %s, but an HTTP API needs a certificate in its own region; request one in %s", parts[1], *stack.Region())
+		r.refuse(field, "is in %s, but an HTTP API needs a certificate in its own region; request one in %s", parts[1],
+			*stack.Region())
 	}
 	if d.HostedZone != nil {
 		zone := canonicalHost(text(zoneName(d.HostedZone)))
@@ -73,7 +75,8 @@ func (d *DomainOptions) check(r refuser, stack awscdk.Stack) string {
 func (h host) makeDomain(options *DomainOptions, name string) awsapigatewayv2.DomainName {
 	certificate := options.Certificate
 	if certificate == nil {
-		certificate = awscertificatemanager.Certificate_FromCertificateArn(h.scope, jsii.String("Certificate"), options.CertificateARN)
+		certificate = awscertificatemanager.Certificate_FromCertificateArn(h.scope, jsii.String("Certificate"),
+			options.CertificateARN)
 	}
 	domain := awsapigatewayv2.NewDomainName(h.scope, jsii.String("DomainName"), &awsapigatewayv2.DomainNameProps{
 		DomainName:     &name,

@@ -25,7 +25,11 @@ func ExampleNewServer() {
 	})
 
 	fmt.Println(len(server.RouteFamily().Table()), "routes")
-	fmt.Println(*server.URL(mcproutes.EndpointPath{Kind: mcproutes.EndpointKindAgent, ClientNamespace: "acme", AgentID: "night bot"}))
+	fmt.Println(*server.URL(mcproutes.EndpointPath{
+		Kind:            mcproutes.EndpointKindAgent,
+		ClientNamespace: "acme",
+		AgentID:         "night bot",
+	}))
 	// Output:
 	// 32 routes
 	// https://mcp.example.com/acme/agents/night%20bot/mcp

@@ -125,9 +125,11 @@ func (f *RouteFamily) checkGuard(p *plan, authorization string) {
 			"set a JWT Authorizer, or require the scopes in the function", p.Scopes, authorization)
 	}
 	if p.Authorizer == nil && authorization != noAuthorization && p.Family.OAuth != mcproutes.OAuthNone {
-		warn(f, apicheck.InheritedAuthorizer, "the MCP routes inherit the API's default authorizer (%s). Its refusals lack the "+
-			"WWW-Authenticate resource_metadata parameter, which hides the OAuth challenge from clients. Set Authorizer to "+
-			"awsapigatewayv2.NewHttpNoneAuthorizer() and check tokens in the function, or name the authorizer to keep it", authorization)
+		warn(f, apicheck.InheritedAuthorizer,
+			"the MCP routes inherit the API's default authorizer (%s). Its refusals lack the "+
+				"WWW-Authenticate resource_metadata parameter, which hides the OAuth challenge from clients. Set Authorizer to "+
+				"awsapigatewayv2.NewHttpNoneAuthorizer() and check tokens in the function, or name the authorizer to keep it",
+			authorization)
 	}
 }
 

@@ -59,7 +59,8 @@ func TestFamilySnapshots(t *testing.T) {
 			addFamily(stack, props(stack))
 			mcpcdktest.MatchRoutesSnapshot(t, stack)
 			mcpcdktest.MatchSnapshot(t, stack)
-			if note := map[string]string{"authorizer": "gateway-authorizer", "two-targets": "unguarded-target"}[name]; note != "" {
+			if note := map[string]string{"authorizer": "gateway-authorizer",
+				"two-targets": "unguarded-target"}[name]; note != "" {
 				wantText(t, annotations(stack), "INFO", "mcpfamily:"+note)
 			} else {
 				wantNoAnnotations(t, stack)
@@ -98,7 +99,9 @@ func TestLogicalIDsSurviveFamilyChanges(t *testing.T) {
 
 func TestPatternsThatLookAlikeGetTheirOwnIDs(t *testing.T) {
 	stack := newStack()
-	addFamily(stack, familyProps{Family: mcproutes.Family{Patterns: []string{"/a/b", "/a--b", "/ab"}, OAuth: mcproutes.OAuthNone}})
+	addFamily(stack, familyProps{
+		Family: mcproutes.Family{Patterns: []string{"/a/b", "/a--b", "/ab"}, OAuth: mcproutes.OAuthNone},
+	})
 	if got := len(resources(stack, routeType)); got != 9 {
 		t.Errorf("%d routes, want 9", got)
 	}
@@ -115,9 +118,15 @@ func TestOnePermissionAFamily(t *testing.T) {
 	function := newFunction(stack, "Fn")
 	for _, id := range []string{"A", "B", "C", "D", "E"} {
 		api := awsapigatewayv2.NewHttpApi(stack, new("Api"+id), nil)
-		mcpcdk.NewRouteFamily(stack, &id, &familyProps{API: api, Handler: function, OAuthHandler: function, Family: oneEndpoint})
+		mcpcdk.NewRouteFamily(stack, &id, &familyProps{
+			API:          api,
+			Handler:      function,
+			OAuthHandler: function,
+			Family:       oneEndpoint,
+		})
 	}
-	if permissions, integrations := resources(stack, permissionType), resources(stack, integrationType); len(permissions) != 5 || len(integrations) != 5 {
+	if permissions, integrations := resources(stack, permissionType), resources(stack,
+		integrationType); len(permissions) != 5 || len(integrations) != 5 {
 		t.Errorf("%d permissions and %d integrations, want 5 of each", len(permissions), len(integrations))
 	}
 }
@@ -145,7 +154,9 @@ func TestAUsersIntegrationKeepsItsOwnPermissions(t *testing.T) {
 	for perRoute, want := range map[bool]int{true: 8, false: 1} {
 		stack := newStack()
 		addFamily(stack, familyProps{Family: oneEndpoint, Integration: awsapigatewayv2integrations.NewHttpLambdaIntegration(
-			new("Own"), newFunction(stack, "Fn"), &awsapigatewayv2integrations.HttpLambdaIntegrationProps{ScopePermissionToRoute: &perRoute})})
+			new("Own"), newFunction(stack, "Fn"), &awsapigatewayv2integrations.HttpLambdaIntegrationProps{
+				ScopePermissionToRoute: &perRoute,
+			})})
 		if got := len(resources(stack, permissionType)); got != want {
 			t.Errorf("ScopePermissionToRoute %v: %d permissions, want %d", perRoute, got, want)
 		}
@@ -167,7 +178,11 @@ func TestOnlyMCPRoutesAreGuarded(t *testing.T) {
 		api := awsapigatewayv2.NewHttpApi(stack, new("Api"), &awsapigatewayv2.HttpApiProps{
 			DefaultAuthorizer: jwtAuthorizer("DefaultJwt"), DefaultAuthorizationScopes: jsii.Strings("api:all"),
 		})
-		addFamily(stack, familyProps{API: api, Authorizer: tt.authorizer, Family: mcproutes.Family{Kinds: oneEndpoint.Kinds, RootDiscovery: true, Preflight: true}})
+		addFamily(stack, familyProps{
+			API:        api,
+			Authorizer: tt.authorizer,
+			Family:     mcproutes.Family{Kinds: oneEndpoint.Kinds, RootDiscovery: true, Preflight: true},
+		})
 		raw := resources(stack, routeType)
 		for _, route := range mcpcdktest.Routes(t, stack) {
 			if route.Role == mcproutes.RoleMCP && tt.want != "" {
@@ -199,9 +214,14 @@ func TestImportedAPI(t *testing.T) {
 func TestThreeStacksMakeNoCycle(t *testing.T) {
 	stack := newStack()
 	apiStack, functionStack := siblingStack(stack, "ApiStack"), siblingStack(stack, "FnStack")
-	addFamily(stack, familyProps{API: newAPI(apiStack), Handler: newFunction(functionStack, "Fn"), Authorizer: jwtAuthorizer("Jwt")})
+	addFamily(stack, familyProps{
+		API:        newAPI(apiStack),
+		Handler:    newFunction(functionStack, "Fn"),
+		Authorizer: jwtAuthorizer("Jwt"),
+	})
 	onlyResource(t, stack, permissionType)
-	if got := [3]int{len(*stack.Dependencies()), len(*apiStack.Dependencies()), len(*functionStack.Dependencies())}; got != [3]int{2, 0, 0} {
+	if got := [3]int{len(*stack.Dependencies()), len(*apiStack.Dependencies()),
+		len(*functionStack.Dependencies())}; got != [3]int{2, 0, 0} {
 		t.Errorf("dependencies of the three stacks = %v", got)
 	}
 }
@@ -213,7 +233,8 @@ func TestTypedLookup(t *testing.T) {
 	if route, err := family.Route(selector); err != nil || *route.RouteKey() != family.Table()[23].Key() {
 		t.Errorf("lookup gave %v, %v", route, err)
 	}
-	if route, err := family.Route(mcproutes.Selector{Role: mcproutes.RolePreflight}); route != nil || !errors.Is(err, mcproutes.ErrNoRoute) {
+	if route, err := family.Route(mcproutes.Selector{Role: mcproutes.RolePreflight}); route != nil ||
+		!errors.Is(err, mcproutes.ErrNoRoute) {
 		t.Errorf("a missing route gave %v, %v", route, err)
 	}
 	topic := awscdk.NewCfnWaitConditionHandle(stack, new("Later"), nil)
@@ -230,15 +251,23 @@ func TestFamilyRefusals(t *testing.T) {
 		"Handler is nil":                    func(p *familyProps) { p.Handler = nil },
 		"Handler holds a nil":               func(p *familyProps) { p.Handler = (*ownFunction)(nil) },
 		"Integration is set beside Handler": func(p *familyProps) { p.Integration = urlIntegration() },
-		"OAuthIntegration is set beside":    func(p *familyProps) { p.OAuthHandler, p.OAuthIntegration = function, urlIntegration() },
-		"Family.OAuth is OAuthNone":         func(p *familyProps) { p.OAuthHandler, p.Family.OAuth = function, mcproutes.OAuthNone },
-		`refuses the segment "~mcp"`:        func(p *familyProps) { p.Family.Patterns = []string{"/t/{id}/~mcp"} },
-		`refuses the segment "v{n}"`:        func(p *familyProps) { p.Family.Patterns = []string{"/v{n}/mcp"} },
-		`Scopes has "a b"`:                  func(p *familyProps) { p.Scopes = []string{"a b"} },
-		"RouteQuota is -1":                  func(p *familyProps) { p.RouteQuota = -1 },
-		`has the key "POST /mcp"`:           func(p *familyProps) { p.LogicalIDs = map[string]string{"POST /mcp": "A"} },
-		`the ID "a-b"`:                      func(p *familyProps) { p.LogicalIDs = map[string]string{"POST /{a}/mcp": "a-b"} },
-		"repeats the route or the ID":       func(p *familyProps) { p.LogicalIDs = map[string]string{"POST /{a}/mcp": "A", "GET /{a}/mcp": "A"} },
+		"OAuthIntegration is set beside": func(p *familyProps) {
+			p.OAuthHandler, p.OAuthIntegration = function, urlIntegration()
+		},
+		"Family.OAuth is OAuthNone": func(p *familyProps) {
+			p.OAuthHandler, p.Family.OAuth = function, mcproutes.OAuthNone
+		},
+		`refuses the segment "~mcp"`: func(p *familyProps) { p.Family.Patterns = []string{"/t/{id}/~mcp"} },
+		`refuses the segment "v{n}"`: func(p *familyProps) { p.Family.Patterns = []string{"/v{n}/mcp"} },
+		`Scopes has "a b"`:           func(p *familyProps) { p.Scopes = []string{"a b"} },
+		"RouteQuota is -1":           func(p *familyProps) { p.RouteQuota = -1 },
+		`has the key "POST /mcp"`:    func(p *familyProps) { p.LogicalIDs = map[string]string{"POST /mcp": "A"} },
+		`the ID "a-b"`: func(p *familyProps) {
+			p.LogicalIDs = map[string]string{"POST /{a}/mcp": "a-b"}
+		},
+		"repeats the route or the ID": func(p *familyProps) {
+			p.LogicalIDs = map[string]string{"POST /{a}/mcp": "A", "GET /{a}/mcp": "A"}
+		},
 	} {
 		props := &familyProps{API: api, Handler: function}
 		edit(props)
@@ -247,7 +276,9 @@ func TestFamilyRefusals(t *testing.T) {
 	}
 	wantRefusal(t, func() { mcpcdk.NewRouteFamily(stack, new("Mcp"), nil) }, "RouteFamilyProps is nil")
 	wantRefusal(t, func() { mcpcdk.NewRouteFamily(nil, nil, nil) }, "scope and id")
-	wantRefusal(t, func() { addFamily(stack, familyProps{API: api, Handler: function, Scopes: []string{"a"}}) }, "only a JWT authorizer checks scopes")
+	wantRefusal(t, func() {
+		addFamily(stack, familyProps{API: api, Handler: function, Scopes: []string{"a"}})
+	}, "only a JWT authorizer checks scopes")
 }
 
 func TestTokenAsIdentifierBecomesAJoin(t *testing.T) {
@@ -255,20 +286,27 @@ func TestTokenAsIdentifierBecomesAJoin(t *testing.T) {
 	path := routealgebra.AppTheoryMcpRouteAlgebra_OauthTokenPath(&routealgebra.AppTheoryMcpEndpointPath{
 		Kind: new("namespace"), ClientNamespace: awscdk.NewCfnParameter(stack, new("Tenant"), nil).ValueAsString(),
 	})
-	wantText(t, asJSON(stack.Resolve(path)), `{"Fn::Join":["",["/.well-known/oauth-authorization-server/",{"Ref":"Tenant"},"/mcp/token"]]}`)
+	wantText(t, asJSON(stack.Resolve(path)),
+		`{"Fn::Join":["",["/.well-known/oauth-authorization-server/",{"Ref":"Tenant"},"/mcp/token"]]}`)
 }
 
 func TestNagSuppressions(t *testing.T) {
 	stack := newStack()
-	family := addFamily(stack, familyProps{Family: mcproutes.Family{Kinds: oneEndpoint.Kinds, RootDiscovery: true, Preflight: true}, Authorizer: jwtAuthorizer("Jwt")})
+	family := addFamily(stack, familyProps{
+		Family:     mcproutes.Family{Kinds: oneEndpoint.Kinds, RootDiscovery: true, Preflight: true},
+		Authorizer: jwtAuthorizer("Jwt"),
+	})
 	token, _ := family.Route(mcproutes.Selector{Role: mcproutes.RoleToken})
-	token.AddMetadata(new("cdk_nag"), map[string]any{"rules_to_suppress": []any{map[string]any{"id": "Other", "reason": "the user's own"}}})
+	token.AddMetadata(new("cdk_nag"), map[string]any{
+		"rules_to_suppress": []any{map[string]any{"id": "Other", "reason": "the user's own"}},
+	})
 	family.SuppressNagFindings()
 	family.SuppressNagFindings()
 	raw := resources(stack, routeType)
 	for _, route := range mcpcdktest.Routes(t, stack) {
 		resource := raw[route.LogicalID]
-		if (strings.Count(resource, "APIG4") == 1) != (route.Role != mcproutes.RoleMCP) || strings.Contains(resource, `"reason":""`) ||
+		if (strings.Count(resource, "APIG4") == 1) != (route.Role != mcproutes.RoleMCP) ||
+			strings.Contains(resource, `"reason":""`) ||
 			strings.Contains(resource, "the user's own") != (route.Role == mcproutes.RoleToken) {
 			t.Errorf("%s", resource)
 		}
@@ -302,7 +340,8 @@ func TestTheLatestVersionIsInvokedByItsBareARN(t *testing.T) {
 	stack := newStack()
 	addServer(stack, serverProps{Handler: newFunction(stack, "Fn").LatestVersion(), Family: oneEndpoint})
 	for _, kind := range []string{permissionType, integrationType} {
-		if got := onlyResource(t, stack, kind); strings.Contains(got, "$LATEST") || !strings.Contains(got, `:{"Fn::GetAtt":["Fn`) {
+		if got := onlyResource(t, stack, kind); strings.Contains(got, "$LATEST") ||
+			!strings.Contains(got, `:{"Fn::GetAtt":["Fn`) {
 			t.Errorf("%s is %s", kind, got)
 		}
 	}

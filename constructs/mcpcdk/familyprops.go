@@ -81,7 +81,8 @@ func newPlan(r refuser, stack awscdk.Stack, props RouteFamilyProps) *plan {
 	case p.OAuthHandler != nil && p.OAuthIntegration != nil:
 		p.refuse("OAuthIntegration", "is set beside OAuthHandler; keep one of them")
 	case p.hasOAuthTarget() && p.Family.OAuth == mcproutes.OAuthNone:
-		p.refuse("OAuthHandler", "or OAuthIntegration is set, but Family.OAuth is OAuthNone, so no route would reach it; remove it")
+		p.refuse("OAuthHandler",
+			"or OAuthIntegration is set, but Family.OAuth is OAuthNone, so no route would reach it; remove it")
 	case p.SkipPermission && p.Handler == nil && p.OAuthHandler == nil:
 		p.refuse("SkipPermission", "is true, but an Integration grants its own permissions; remove it")
 	case p.RouteQuota < 0:
@@ -106,7 +107,8 @@ func (p *plan) checkPermissionIsPossible(field string, function awslambda.IFunct
 	}
 	if env, stack := function.Env(), p.stack; differs(env.Account, stack.Account) || differs(env.Region, stack.Region) {
 		p.refuse(field, "is in %s/%s and this stack is in %s/%s, so the stack cannot let the API invoke it; "+
-			"grant that where the function is defined, and set SkipPermission", *env.Account, *env.Region, *stack.Account(), *stack.Region())
+			"grant that where the function is defined, and set SkipPermission", *env.Account, *env.Region, *stack.Account(),
+			*stack.Region())
 	}
 }
 
@@ -122,9 +124,11 @@ func (p *plan) readLogicalIDs() {
 		id := p.LogicalIDs[keyText]
 		switch key, err := routekey.Parse(keyText); {
 		case err != nil || !shapes[key.Shape()]:
-			p.refuse("LogicalIDs", "has the key %q, which is not a route of this family; use keys such as %q", keyText, p.table[0].Key())
+			p.refuse("LogicalIDs", "has the key %q, which is not a route of this family; use keys such as %q", keyText,
+				p.table[0].Key())
 		case !logicalIDSyntax.MatchString(id):
-			p.refuse("LogicalIDs", "gives %q the ID %q; copy the ID from the deployed template: letters and digits only", keyText, id)
+			p.refuse("LogicalIDs", "gives %q the ID %q; copy the ID from the deployed template: letters and digits only",
+				keyText, id)
 		case taken[id] || p.logicalIDs[key.Shape()] != "":
 			p.refuse("LogicalIDs", "repeats the route or the ID in %q: %q; give each route one ID of its own", keyText, id)
 		default:

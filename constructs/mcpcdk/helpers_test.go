@@ -38,11 +38,17 @@ func siblingStack(of awscdk.Stack, id string) awscdk.Stack {
 }
 
 func stackIn(account, region string) awscdk.Stack {
-	return awscdk.NewStack(awscdk.NewApp(nil), new("Stack"), &awscdk.StackProps{Env: &awscdk.Environment{Account: &account, Region: &region}})
+	return awscdk.NewStack(awscdk.NewApp(nil), new("Stack"), &awscdk.StackProps{
+		Env: &awscdk.Environment{Account: &account, Region: &region},
+	})
 }
 
 func newFunction(scope constructs.Construct, id string, edits ...func(*awslambda.FunctionProps)) awslambda.Function {
-	props := &awslambda.FunctionProps{Runtime: awslambda.Runtime_PYTHON_3_13(), Handler: new("index.handler"), Code: awslambda.Code_FromInline(new("pass"))}
+	props := &awslambda.FunctionProps{
+		Runtime: awslambda.Runtime_PYTHON_3_13(),
+		Handler: new("index.handler"),
+		Code:    awslambda.Code_FromInline(new("pass")),
+	}
 	for _, edit := range edits {
 		edit(props)
 	}
@@ -50,7 +56,8 @@ func newFunction(scope constructs.Construct, id string, edits ...func(*awslambda
 }
 
 func importedFunction(scope constructs.Construct) awslambda.IFunction {
-	return awslambda.Function_FromFunctionArn(scope, new("Imported"), new("arn:aws:lambda:eu-west-1:222222222222:function:mcp"))
+	return awslambda.Function_FromFunctionArn(scope, new("Imported"),
+		new("arn:aws:lambda:eu-west-1:222222222222:function:mcp"))
 }
 
 func newAPI(scope constructs.Construct) awsapigatewayv2.HttpApi {
@@ -62,7 +69,8 @@ func importedAPI(scope constructs.Construct, id string, apiID *string) awsapigat
 }
 
 func jwtAuthorizer(id string) awsapigatewayv2.IHttpRouteAuthorizer {
-	return awsapigatewayv2authorizers.NewHttpJwtAuthorizer(&id, new("https://login.example.com"), &awsapigatewayv2authorizers.HttpJwtAuthorizerProps{JwtAudience: jsii.Strings("api")})
+	return awsapigatewayv2authorizers.NewHttpJwtAuthorizer(&id, new("https://login.example.com"),
+		&awsapigatewayv2authorizers.HttpJwtAuthorizerProps{JwtAudience: jsii.Strings("api")})
 }
 
 func urlIntegration() awsapigatewayv2.HttpRouteIntegration {

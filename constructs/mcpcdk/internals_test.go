@@ -31,12 +31,13 @@ func TestTheCDKsNamesAreAsWeKnowThem(t *testing.T) {
 	})
 	fixed := awslambda.NewVersion(stack, new("Fixed"), &awslambda.VersionProps{Lambda: function})
 	for claim, holds := range map[string]bool{
-		"a token has its marker":           tokenMarker.FindString(*function.FunctionArn()) == *function.FunctionArn(),
-		"a route's resource has its ID":    *route.Node().DefaultChild().Node().Id() == resourceID,
-		"the latest version's ARN says so": *function.LatestVersion().FunctionArn() == *function.FunctionArn()+":"+latestVersion,
-		"the latest version follows":       followsFunction(function.LatestVersion()),
-		"the current version follows":      followsFunction(function.CurrentVersion()),
-		"another version does not":         !followsFunction(fixed),
+		"a token has its marker":        tokenMarker.FindString(*function.FunctionArn()) == *function.FunctionArn(),
+		"a route's resource has its ID": *route.Node().DefaultChild().Node().Id() == resourceID,
+		"the latest version's ARN says so": *function.LatestVersion().FunctionArn() == *function.FunctionArn()+":"+
+			latestVersion,
+		"the latest version follows":  followsFunction(function.LatestVersion()),
+		"the current version follows": followsFunction(function.CurrentVersion()),
+		"another version does not":    !followsFunction(fixed),
 	} {
 		if !holds {
 			t.Errorf("it is no longer true that %s", claim)
@@ -48,7 +49,9 @@ func TestOnlyTheExpectedThrowsAreSwallowed(t *testing.T) {
 	stack := bareStack()
 	imported := awsapigatewayv2.HttpApi_FromHttpApiAttributes(stack, new("Imported"),
 		&awsapigatewayv2.HttpApiAttributes{HttpApiId: new("abc")})
-	turnedOff := awsapigatewayv2.NewHttpApi(stack, new("Off"), &awsapigatewayv2.HttpApiProps{DisableExecuteApiEndpoint: new(true)})
+	turnedOff := awsapigatewayv2.NewHttpApi(stack, new("Off"), &awsapigatewayv2.HttpApiProps{
+		DisableExecuteApiEndpoint: new(true),
+	})
 	byID := awsroute53.HostedZone_FromHostedZoneId(stack, new("Zone"), new("Z1"))
 	if apiEndpoint(imported) != nil || apiEndpoint(turnedOff) != nil || zoneName(byID) != nil {
 		t.Error("a getter that used to throw has an answer")
@@ -100,13 +103,16 @@ func TestARenderedTemplateIsWhatSynthWrites(t *testing.T) {
 	app := awscdk.NewApp(&awscdk.AppProps{Outdir: &dir})
 	api := awsapigatewayv2.NewHttpApi(awscdk.NewStack(app, new("Other"), nil), new("Api"), nil)
 	r := &renderer{stack: awscdk.NewStack(app, new("Stack"), props), dir: t.TempDir()}
-	route := awsapigatewayv2.NewCfnRoute(r.stack, new("Route"), &awsapigatewayv2.CfnRouteProps{ApiId: api.ApiId(), RouteKey: new("GET /")})
+	route := awsapigatewayv2.NewCfnRoute(r.stack, new("Route"), &awsapigatewayv2.CfnRouteProps{
+		ApiId: api.ApiId(), RouteKey: new("GET /"),
+	})
 	route.AddPropertyOverride(new("AuthorizationType"), "AWS_IAM")
 	app.Node().AddValidation(r)
 	app.Synth(nil)
 
 	written, err := os.ReadFile(filepath.Join(dir, *r.stack.TemplateFile()))
-	if err != nil || r.err != nil || string(written) != string(r.template) || !strings.Contains(string(written), "AWS_IAM") {
+	if err != nil || r.err != nil || string(written) != string(r.template) ||
+		!strings.Contains(string(written), "AWS_IAM") {
 		t.Errorf("rendered %s (%v)\nwritten %s (%v)", r.template, r.err, written, err)
 	}
 }

@@ -29,16 +29,20 @@ func likeAppTheory() awscdk.Stack {
 	table, _ := mcproutes.Family{}.Table()
 	for i, route := range table {
 		awsapigatewayv2.NewHttpRoute(scope, new(fmt.Sprint("Route", i)), &awsapigatewayv2.HttpRouteProps{
-			HttpApi: api, Integration: integration, RouteKey: awsapigatewayv2.HttpRouteKey_With(&route.Path, awsapigatewayv2.HttpMethod(route.Method)),
+			HttpApi: api, Integration: integration, RouteKey: awsapigatewayv2.HttpRouteKey_With(&route.Path,
+				awsapigatewayv2.HttpMethod(route.Method)),
 		})
 	}
 	awsdynamodb.NewTable(scope, new("SessionTable"), &awsdynamodb.TableProps{
 		PartitionKey: &awsdynamodb.Attribute{Name: new("sessionId"), Type: awsdynamodb.AttributeType_STRING},
 	})
 	name := awsapigatewayv2.NewDomainName(scope, new("DomainName"), &awsapigatewayv2.DomainNameProps{
-		DomainName: new("mcp.example.com"), Certificate: awscertificatemanager.Certificate_FromCertificateArn(scope, new("ImportedCert"), new(certificateARN)),
+		DomainName:  new("mcp.example.com"),
+		Certificate: awscertificatemanager.Certificate_FromCertificateArn(scope, new("ImportedCert"), new(certificateARN)),
 	})
-	awsapigatewayv2.NewApiMapping(scope, new("ApiMapping"), &awsapigatewayv2.ApiMappingProps{Api: api, DomainName: name, Stage: stage})
+	awsapigatewayv2.NewApiMapping(scope, new("ApiMapping"), &awsapigatewayv2.ApiMappingProps{
+		Api: api, DomainName: name, Stage: stage,
+	})
 	awsroute53.NewCnameRecord(scope, new("CnameRecord"), &awsroute53.CnameRecordProps{
 		Zone: exampleZone(stack), RecordName: new("mcp"), DomainName: name.RegionalDomainName(),
 	})
@@ -66,9 +70,11 @@ func TestMovingFromAppTheoryReplacesNothingThatServes(t *testing.T) {
 	})
 
 	for _, kind := range []string{
-		"ApiGatewayV2::Api", "ApiGatewayV2::Stage", "ApiGatewayV2::Route", "ApiGatewayV2::DomainName", "ApiGatewayV2::ApiMapping", "DynamoDB::Table", "Route53::RecordSet",
+		"ApiGatewayV2::Api", "ApiGatewayV2::Stage", "ApiGatewayV2::Route", "ApiGatewayV2::DomainName",
+		"ApiGatewayV2::ApiMapping", "DynamoDB::Table", "Route53::RecordSet",
 	} {
-		was, now := slices.Sorted(maps.Keys(resources(before, "AWS::"+kind))), slices.Sorted(maps.Keys(resources(stack, "AWS::"+kind)))
+		was, now := slices.Sorted(maps.Keys(resources(before, "AWS::"+kind))),
+			slices.Sorted(maps.Keys(resources(stack, "AWS::"+kind)))
 		if len(was) == 0 || !slices.Equal(was, now) {
 			t.Errorf("%s: the logical IDs %q became %q", kind, was, now)
 		}

@@ -16,7 +16,8 @@ type refuser struct{ path, prefix string }
 func newRefuser[Props any](scope constructs.Construct, id *string, props *Props) refuser {
 	propsType := reflect.TypeFor[Props]().Name()
 	if isNil(scope) || text(id) == "" {
-		panic(fmt.Errorf("mcpcdk: scope and id are required beside %s; pass a stack and a name such as jsii.String(\"Mcp\")", propsType))
+		panic(fmt.Errorf("mcpcdk: scope and id are required beside %s; pass a stack and a name such as jsii.String(\"Mcp\")",
+			propsType))
 	}
 	r := refuser{path: pathOf(scope) + "/" + *id}
 	r.prefix = fmt.Sprintf("mcpcdk: %s: %s", r.path, propsType)

@@ -31,7 +31,9 @@ func domain(name string) *mcpcdk.DomainOptions {
 }
 
 func exampleZone(stack awscdk.Stack) awsroute53.IHostedZone {
-	return awsroute53.HostedZone_FromHostedZoneAttributes(stack, new("Zone"), &awsroute53.HostedZoneAttributes{HostedZoneId: new("Z123"), ZoneName: new("example.com")})
+	return awsroute53.HostedZone_FromHostedZoneAttributes(stack, new("Zone"), &awsroute53.HostedZoneAttributes{
+		HostedZoneId: new("Z123"), ZoneName: new("example.com"),
+	})
 }
 
 func TestServerSnapshots(t *testing.T) {
@@ -41,7 +43,11 @@ func TestServerSnapshots(t *testing.T) {
 			return serverProps{Family: oneEndpoint, API: newAPI(s), RoleThrottles: tokenThrottle}
 		},
 		"imported": func(s awscdk.Stack) serverProps {
-			return serverProps{Family: oneEndpoint, API: importedAPI(s, "Api", new("a1b2c3")), BaseURL: new("https://MCP.example.com/")}
+			return serverProps{
+				Family:  oneEndpoint,
+				API:     importedAPI(s, "Api", new("a1b2c3")),
+				BaseURL: new("https://MCP.example.com/"),
+			}
 		},
 		"domain": func(s awscdk.Stack) serverProps {
 			apex := domain("Example.com.")
@@ -69,12 +75,15 @@ func TestServerDefaults(t *testing.T) {
 	wantText(t, onlyResource(t, stack, stageType), `"StageName":"$default"`, `"AutoDeploy":true`,
 		`{"ThrottlingBurstLimit":200,"ThrottlingRateLimit":100}`, "$context.routeKey", "$context.integrationErrorMessage")
 	wantText(t, onlyResource(t, stack, "AWS::Logs::LogGroup"), `"RetentionInDays":30`, "/aws/vendedlogs/")
-	wantText(t, onlyResource(t, stack, functionType), `"MCP_FAMILY":"v1"`, `"MCP_BASE_URL":{"Fn::GetAtt":["McpApi`, `"/{client_namespace}/mcp"`)
-	if server.Domain() != nil || server.SessionTable() != nil || server.AccessLogs() == nil || server.Stage() == nil || len(server.RouteFamily().Table()) != 32 {
+	wantText(t, onlyResource(t, stack, functionType), `"MCP_FAMILY":"v1"`, `"MCP_BASE_URL":{"Fn::GetAtt":["McpApi`,
+		`"/{client_namespace}/mcp"`)
+	if server.Domain() != nil || server.SessionTable() != nil || server.AccessLogs() == nil || server.Stage() == nil ||
+		len(server.RouteFamily().Table()) != 32 {
 		t.Error("the server exposes the wrong parts")
 	}
 	metrics := server.Metrics(nil)
-	if got := *metrics.ClientErrors.MetricName() + *metrics.ServerErrors.MetricName() + *metrics.Requests.MetricName(); got != "4xx5xxCount" {
+	if got := *metrics.ClientErrors.MetricName() + *metrics.ServerErrors.MetricName() +
+		*metrics.Requests.MetricName(); got != "4xx5xxCount" {
 		t.Errorf("metrics = %s", got)
 	}
 }
@@ -82,8 +91,9 @@ func TestServerDefaults(t *testing.T) {
 func TestServerOptions(t *testing.T) {
 	stack := newStack()
 	addServer(stack, serverProps{
-		Family: oneEndpoint, APIName: new("tools"), Throttle: &mcpcdk.Throttle{Rate: 0.5, Burst: 2}, AccessLogRetention: awslogs.RetentionDays_ONE_WEEK,
-		Sessions: &mcpcdk.SessionOptions{TTL: 90 * time.Minute, RemovalPolicy: awscdk.RemovalPolicy_DESTROY},
+		Family: oneEndpoint, APIName: new("tools"), Throttle: &mcpcdk.Throttle{Rate: 0.5, Burst: 2},
+		AccessLogRetention: awslogs.RetentionDays_ONE_WEEK,
+		Sessions:           &mcpcdk.SessionOptions{TTL: 90 * time.Minute, RemovalPolicy: awscdk.RemovalPolicy_DESTROY},
 	})
 	wantText(t, onlyResource(t, stack, "AWS::ApiGatewayV2::Api"), `"Name":"tools"`)
 	wantText(t, onlyResource(t, stack, stageType), `{"ThrottlingBurstLimit":2,"ThrottlingRateLimit":0.5}`)
@@ -120,39 +130,63 @@ func TestThrottlingOneRole(t *testing.T) {
 func TestBaseURLOfAnAttachedAPI(t *testing.T) {
 	stack := newStack()
 	api := awsapigatewayv2.NewHttpApi(stack, new("Api"), &awsapigatewayv2.HttpApiProps{CreateDefaultStage: new(false)})
-	server := addServer(stack, serverProps{Family: oneEndpoint, API: api, Stage: api.AddStage(new("Prod"), &awsapigatewayv2.HttpStageOptions{StageName: new("prod")})})
+	server := addServer(stack, serverProps{
+		Family: oneEndpoint,
+		API:    api,
+		Stage:  api.AddStage(new("Prod"), &awsapigatewayv2.HttpStageOptions{StageName: new("prod")}),
+	})
 	wantText(t, asJSON(stack.Resolve(server.BaseURL())), `"ApiEndpoint"]},"/prod"]`)
 	wantText(t, annotations(stack), `served under "/prod"`, "map a custom domain")
 
 	stack = newStack()
-	addServer(stack, serverProps{Family: oneEndpoint, API: importedAPI(stack, "Api", new("a1b2c3")), BaseURL: new("https://example.com/v1")})
+	addServer(stack, serverProps{
+		Family:  oneEndpoint,
+		API:     importedAPI(stack, "Api", new("a1b2c3")),
+		BaseURL: new("https://example.com/v1"),
+	})
 	wantText(t, annotations(stack), `served under "/v1"`)
 
 	stack = newStack()
 	server = addServer(stack, serverProps{Family: oneEndpoint, API: importedAPI(stack, "Api", new("a1b2c3"))})
 	wantText(t, annotations(stack), "not told its base URL")
-	wantRefusal(t, func() { server.URL(mcproutes.EndpointPath{Kind: "namespace", ClientNamespace: "acme"}) }, "ServerProps.BaseURL is nil", "give the public address")
+	wantRefusal(t, func() {
+		server.URL(mcproutes.EndpointPath{Kind: "namespace", ClientNamespace: "acme"})
+	}, "ServerProps.BaseURL is nil", "give the public address")
 
 	stack = newStack()
 	api = newAPI(stack)
-	awsapigatewayv2.NewCfnApiMapping(stack, new("Mapping"), &awsapigatewayv2.CfnApiMappingProps{ApiId: api.ApiId(), DomainName: new("mcp.example.com"), Stage: new("$default")})
+	awsapigatewayv2.NewCfnApiMapping(stack, new("Mapping"), &awsapigatewayv2.CfnApiMappingProps{
+		ApiId:      api.ApiId(),
+		DomainName: new("mcp.example.com"),
+		Stage:      new("$default"),
+	})
 	addServer(stack, serverProps{Family: oneEndpoint, API: api})
 	wantText(t, annotations(stack), "set BaseURL to the domain's address")
 }
 
 func TestURLs(t *testing.T) {
 	stack := newStack()
-	server := addServer(stack, serverProps{Domain: domain("mcp.example.com"), Family: mcproutes.Family{Kinds: []mcproutes.EndpointKind{"agent"}, Patterns: []string{"/t/{tenant}/mcp"}}})
+	server := addServer(stack, serverProps{
+		Domain: domain("mcp.example.com"),
+		Family: mcproutes.Family{Kinds: []mcproutes.EndpointKind{"agent"}, Patterns: []string{"/t/{tenant}/mcp"}},
+	})
 	tenant := *awscdk.NewCfnParameter(stack, new("Tenant"), nil).ValueAsString()
 	for want, got := range map[string]*string{
-		`"https://mcp.example.com/a%3Fb/agents/c%20%252F/mcp"`:                           server.URL(mcproutes.EndpointPath{Kind: "agent", ClientNamespace: "a?b", AgentID: "c %2F"}),
-		`{"Fn::Join":["",["https://mcp.example.com/t/%23",{"Ref":"Tenant"},"%20/mcp"]]}`: server.PatternURL("/t/{tenant}/mcp", map[string]string{"tenant": "#" + tenant + " "}),
+		`"https://mcp.example.com/a%3Fb/agents/c%20%252F/mcp"`: server.URL(mcproutes.EndpointPath{
+			Kind: "agent", ClientNamespace: "a?b", AgentID: "c %2F",
+		}),
+		`{"Fn::Join":["",["https://mcp.example.com/t/%23",{"Ref":"Tenant"},"%20/mcp"]]}`: server.PatternURL("/t/{tenant}/mcp",
+			map[string]string{"tenant": "#" + tenant + " "}),
 	} {
 		wantText(t, asJSON(stack.Resolve(got)), want)
 	}
-	wantRefusal(t, func() { server.URL(mcproutes.EndpointPath{Kind: "namespace", ClientNamespace: "a"}) }, "check the family's kinds")
+	wantRefusal(t, func() {
+		server.URL(mcproutes.EndpointPath{Kind: "namespace", ClientNamespace: "a"})
+	}, "check the family's kinds")
 	wantRefusal(t, func() { server.PatternURL("/t/{tenant}/mcp", map[string]string{"tenant": ".."}) }, `tenant ".."`)
-	wantRefusal(t, func() { server.PatternURL("/t/{tenant}/mcp", map[string]string{"tenant": "a", "org": "b"}) }, `no variable for ["org"]`)
+	wantRefusal(t, func() {
+		server.PatternURL("/t/{tenant}/mcp", map[string]string{"tenant": "a", "org": "b"})
+	}, `no variable for ["org"]`)
 	wantRefusal(t, func() { server.PatternURL("/mcp", nil) }, "no such pattern")
 }
 
@@ -161,9 +195,15 @@ func TestASecondServerNeverOverwritesTheFirst(t *testing.T) {
 	function := newFunction(stack, "Fn")
 	alias := function.AddAlias(new("live"), nil)
 	addServer(stack, serverProps{Handler: function, Family: oneEndpoint})
-	mcpcdk.NewServer(stack, new("Partner"), &serverProps{Handler: alias, Family: mcproutes.Family{Patterns: []string{"/mcp"}}, EnvironmentPrefix: "PARTNER_"})
-	wantText(t, onlyResource(t, stack, functionType), `"MCP_FAMILY":"v1;kinds=namespace"`, `"PARTNER_MCP_FAMILY":"v1;patterns=/mcp"`, `"PARTNER_MCP_BASE_URL":{"Fn::GetAtt":["PartnerApi`)
-	wantRefusal(t, func() { mcpcdk.NewServer(stack, new("Third"), &serverProps{Handler: alias}) }, "the server Stack/Mcp already gives this function MCP_FAMILY")
+	mcpcdk.NewServer(stack, new("Partner"), &serverProps{
+		Handler:           alias,
+		Family:            mcproutes.Family{Patterns: []string{"/mcp"}},
+		EnvironmentPrefix: "PARTNER_",
+	})
+	wantText(t, onlyResource(t, stack, functionType), `"MCP_FAMILY":"v1;kinds=namespace"`,
+		`"PARTNER_MCP_FAMILY":"v1;patterns=/mcp"`, `"PARTNER_MCP_BASE_URL":{"Fn::GetAtt":["PartnerApi`)
+	wantRefusal(t, func() { mcpcdk.NewServer(stack, new("Third"), &serverProps{Handler: alias}) },
+		"the server Stack/Mcp already gives this function MCP_FAMILY")
 }
 
 func TestTheFunctionsOwnVariablesAreKept(t *testing.T) {
@@ -199,11 +239,15 @@ func apartFromFunction(props serverProps) awscdk.Stack {
 }
 
 func TestFunctionInAnotherStack(t *testing.T) {
-	wantRefusal(t, func() { apartFromFunction(serverProps{}) }, "Handler is in the stack FnStack", "dependency cycle", "Domain", "move the function into Stack")
+	wantRefusal(t, func() { apartFromFunction(serverProps{}) }, "Handler is in the stack FnStack", "dependency cycle",
+		"Domain", "move the function into Stack")
 	wantRefusal(t, func() {
 		apartFromFunction(serverProps{Domain: domain("mcp.example.com"), Sessions: &mcpcdk.SessionOptions{}})
 	}, "Sessions.TableName")
-	fixed := apartFromFunction(serverProps{Domain: domain("mcp.example.com"), Sessions: &mcpcdk.SessionOptions{TableName: new("sessions")}})
+	fixed := apartFromFunction(serverProps{
+		Domain:   domain("mcp.example.com"),
+		Sessions: &mcpcdk.SessionOptions{TableName: new("sessions")},
+	})
 	if message := synthError(fixed); message != "" {
 		t.Errorf("the fixes do not work: %s", message)
 	}
@@ -236,7 +280,11 @@ func TestWarningsAboutTheFunction(t *testing.T) {
 func TestServerRefusals(t *testing.T) {
 	stack := stackIn("111111111111", "us-east-1")
 	api, function := newAPI(stack), newFunction(stack, "Fn")
-	elsewhere := &mcpcdk.DomainOptions{Name: new("mcp.notexample.com"), CertificateARN: awscdk.Fn_ImportValue(new("Cert")), HostedZone: exampleZone(stack)}
+	elsewhere := &mcpcdk.DomainOptions{
+		Name:           new("mcp.notexample.com"),
+		CertificateARN: awscdk.Fn_ImportValue(new("Cert")),
+		HostedZone:     exampleZone(stack),
+	}
 	for want, props := range map[string]serverProps{
 		"Domain is set beside API":             {API: api, Domain: domain("a.example.com")},
 		"APIName is set beside API":            {API: api, APIName: new("x")},
@@ -245,24 +293,34 @@ func TestServerRefusals(t *testing.T) {
 		"BaseURL is set without API":           {BaseURL: new("https://a.example.com")},
 		"Stage is set without API":             {Stage: api.DefaultStage()},
 		"Throttle is {Rate:5 Burst:0}":         {Throttle: &mcpcdk.Throttle{Rate: 5}},
-		"RoleThrottles[token] is set, but":     {Family: mcproutes.Family{OAuth: mcproutes.OAuthNone}, RoleThrottles: tokenThrottle},
-		`AllowedOrigins has "*"`:               {AllowedOrigins: []string{"*"}},
-		`EnvironmentPrefix is "a.b"`:           {EnvironmentPrefix: "a.b"},
-		`Sessions.RemovalPolicy is "delete"`:   {Sessions: &mcpcdk.SessionOptions{RemovalPolicy: "delete"}},
-		`Sessions.TableName is "a b"`:          {Sessions: &mcpcdk.SessionOptions{TableName: new("a b")}},
-		`AccessLogRetention is "30"`:           {AccessLogRetention: "30"},
-		"Sessions.TTL is 60ns":                 {Sessions: &mcpcdk.SessionOptions{TTL: 60}},
-		`Domain.Name is "https://a.example"`:   {Domain: domain("https://a.example")},
-		"set exactly one":                      {Domain: &mcpcdk.DomainOptions{Name: new("a.example.com")}},
-		"CertificateARN is in eu-west-1":       {Domain: domain("a.example.com")},
-		`does not contain "mcp.notexample`:     {Domain: elsewhere},
-		`BaseURL is "http://a.example.com"`:    {API: api, BaseURL: new("http://a.example.com")},
-		"Stage is a stage of Stack/Api":        {API: importedAPI(stack, "Imported", new("a1b2c3")), Stage: api.DefaultStage()},
+		"RoleThrottles[token] is set, but": {
+			Family:        mcproutes.Family{OAuth: mcproutes.OAuthNone},
+			RoleThrottles: tokenThrottle,
+		},
+		`AllowedOrigins has "*"`:             {AllowedOrigins: []string{"*"}},
+		`EnvironmentPrefix is "a.b"`:         {EnvironmentPrefix: "a.b"},
+		`Sessions.RemovalPolicy is "delete"`: {Sessions: &mcpcdk.SessionOptions{RemovalPolicy: "delete"}},
+		`Sessions.TableName is "a b"`:        {Sessions: &mcpcdk.SessionOptions{TableName: new("a b")}},
+		`AccessLogRetention is "30"`:         {AccessLogRetention: "30"},
+		"Sessions.TTL is 60ns":               {Sessions: &mcpcdk.SessionOptions{TTL: 60}},
+		`Domain.Name is "https://a.example"`: {Domain: domain("https://a.example")},
+		"set exactly one":                    {Domain: &mcpcdk.DomainOptions{Name: new("a.example.com")}},
+		"CertificateARN is in eu-west-1":     {Domain: domain("a.example.com")},
+		`does not contain "mcp.notexample`:   {Domain: elsewhere},
+		`BaseURL is "http://a.example.com"`:  {API: api, BaseURL: new("http://a.example.com")},
+		"Stage is a stage of Stack/Api": {
+			API:   importedAPI(stack, "Imported", new("a1b2c3")),
+			Stage: api.DefaultStage(),
+		},
 	} {
 		props.Handler = function
-		wantRefusal(t, func() { mcpcdk.NewServer(stack, new(strings.ReplaceAll(want, "/", "")), &props) }, "ServerProps.", want)
+		wantRefusal(t, func() {
+			mcpcdk.NewServer(stack, new(strings.ReplaceAll(want, "/", "")), &props)
+		}, "ServerProps.", want)
 	}
 	wantRefusal(t, func() { mcpcdk.NewServer(stack, new("Mcp"), &serverProps{}) }, "ServerProps.Handler is nil")
-	wantRefusal(t, func() { mcpcdk.NewServer(awscdk.NewApp(nil), new("Mcp"), &serverProps{Handler: function}) }, "in no stack")
+	wantRefusal(t, func() {
+		mcpcdk.NewServer(awscdk.NewApp(nil), new("Mcp"), &serverProps{Handler: function})
+	}, "in no stack")
 	wantRefusal(t, func() { mcpcdk.NewServer(stack, new("Mcp"), nil) }, "ServerProps is nil")
 }

@@ -97,11 +97,13 @@ func (p *ServerProps) check(r refuser) {
 			r.refuse(prop.name, "is set beside API, but it configures an API that the server makes; "+
 				"remove it and configure the attached API where it is defined (its address goes in BaseURL)")
 		case prop.set && !prop.ownsAPI && p.API == nil:
-			r.refuse(prop.name, "is set without API, but it describes an attached API; set API, or remove it (an own API's address comes from Domain)")
+			r.refuse(prop.name, "is set without API, but it describes an attached API; set API, "+
+				"or remove it (an own API's address comes from Domain)")
 		}
 	}
 	if !environmentPrefixSyntax.MatchString(p.EnvironmentPrefix) {
-		r.refuse("EnvironmentPrefix", `is %q; use a letter and then letters, digits or underscores, such as "PARTNER_"`, p.EnvironmentPrefix)
+		r.refuse("EnvironmentPrefix", `is %q; use a letter and then letters, digits or underscores, such as "PARTNER_"`,
+			p.EnvironmentPrefix)
 	}
 	if p.Throttle != nil {
 		p.Throttle.check(r, "Throttle")
@@ -111,7 +113,8 @@ func (p *ServerProps) check(r refuser) {
 
 func (t Throttle) check(r refuser, field string) {
 	if !(t.Rate > 0) || math.IsInf(t.Rate, 1) || t.Burst <= 0 {
-		r.refuse(field, "is %+v; set both Rate and Burst above zero, since API Gateway takes zero to mean no requests at all", t)
+		r.refuse(field,
+			"is %+v; set both Rate and Burst above zero, since API Gateway takes zero to mean no requests at all", t)
 	}
 }
 

@@ -43,7 +43,8 @@ func (o *SessionOptions) check(r refuser) {
 		r.refuse("Sessions.TTL", "is %v; give whole minutes, such as 90 * time.Minute", o.TTL)
 	}
 	if o.TableName != nil && !hasToken(*o.TableName) && !tableNameSyntax.MatchString(*o.TableName) {
-		r.refuse("Sessions.TableName", "is %q; use 3 to 255 letters, digits and . _ -, or nil for a generated name", *o.TableName)
+		r.refuse("Sessions.TableName", "is %q; use 3 to 255 letters, digits and . _ -, or nil for a generated name",
+			*o.TableName)
 	}
 	refuseUnlisted(r, "Sessions.RemovalPolicy", o.RemovalPolicy, tablePolicies,
 		"awscdk.RemovalPolicy_DESTROY or awscdk.RemovalPolicy_RETAIN")
@@ -52,20 +53,25 @@ func (o *SessionOptions) check(r refuser) {
 // makeSessionTable also returns the variables that describe the table.
 func (h host) makeSessionTable(options *SessionOptions, function awslambda.IFunction) (awsdynamodb.Table, variables) {
 	table := awsdynamodb.NewTable(h.scope, jsii.String("SessionTable"), &awsdynamodb.TableProps{
-		TableName:                        options.TableName,
-		BillingMode:                      awsdynamodb.BillingMode_PAY_PER_REQUEST,
-		PartitionKey:                     &awsdynamodb.Attribute{Name: jsii.String("sessionId"), Type: awsdynamodb.AttributeType_STRING},
-		TimeToLiveAttribute:              jsii.String("expiresAt"),
-		PointInTimeRecoverySpecification: &awsdynamodb.PointInTimeRecoverySpecification{PointInTimeRecoveryEnabled: jsii.Bool(true)},
-		Encryption:                       awsdynamodb.TableEncryption_AWS_MANAGED,
-		RemovalPolicy:                    cmp.Or(options.RemovalPolicy, awscdk.RemovalPolicy_RETAIN),
+		TableName:   options.TableName,
+		BillingMode: awsdynamodb.BillingMode_PAY_PER_REQUEST,
+		PartitionKey: &awsdynamodb.Attribute{
+			Name: jsii.String("sessionId"), Type: awsdynamodb.AttributeType_STRING,
+		},
+		TimeToLiveAttribute: jsii.String("expiresAt"),
+		PointInTimeRecoverySpecification: &awsdynamodb.PointInTimeRecoverySpecification{
+			PointInTimeRecoveryEnabled: jsii.Bool(true),
+		},
+		Encryption:    awsdynamodb.TableEncryption_AWS_MANAGED,
+		RemovalPolicy: cmp.Or(options.RemovalPolicy, awscdk.RemovalPolicy_RETAIN),
 	})
 	resource := defaultChild[awsdynamodb.CfnTable](table)
 	// No Scan or Query: one tenant's request has no business listing sessions.
 	actions := []string{"dynamodb:GetItem", "dynamodb:PutItem", "dynamodb:UpdateItem", "dynamodb:DeleteItem"}
 	if role := function.Role(); role == nil {
-		warn(h.scope, apicheck.ImportedFunction, "the function's role is not known, so it was not given access to the session table; "+
-			"import the function with its Role, or allow it %q on SessionTable()", actions)
+		warn(h.scope, apicheck.ImportedFunction,
+			"the function's role is not known, so it was not given access to the session table; "+
+				"import the function with its Role, or allow it %q on SessionTable()", actions)
 	} else {
 		// A grant would go in the role's stack, which must not depend on this one.
 		awsiam.NewPolicy(h.scope, jsii.String("SessionAccess"), &awsiam.PolicyProps{

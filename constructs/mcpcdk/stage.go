@@ -27,7 +27,8 @@ var retentions = []awslogs.RetentionDays{
 
 // accessLogFormat has nothing that a caller writes. Queries and headers carry
 // codes and tokens, and a path could break out of its JSON string.
-const accessLogFormat = `{"requestId":"$context.requestId","time":"$context.requestTime","ip":"$context.identity.sourceIp",` +
+const accessLogFormat = `{"requestId":"$context.requestId","time":"$context.requestTime",` +
+	`"ip":"$context.identity.sourceIp",` +
 	`"routeKey":"$context.routeKey","status":"$context.status","bytes":"$context.responseLength",` +
 	`"latencyMs":"$context.responseLatency","integrationLatencyMs":"$context.integrationLatency",` +
 	`"integrationError":"$context.integrationErrorMessage","gatewayError":"$context.error.responseType"}`
@@ -35,8 +36,9 @@ const accessLogFormat = `{"requestId":"$context.requestId","time":"$context.requ
 // makeAPI uses the construct IDs of AppTheoryMcpServer, so that a team which
 // moves from it keeps its API, stage and domain.
 func (s *Server) makeAPI(props *ServerProps, domainName string) *serverFacts {
+	defaultName := fmt.Sprintf("%.128s", strings.ReplaceAll(s.host.path, "/", "-"))
 	apiProps := &awsapigatewayv2.HttpApiProps{
-		ApiName:            cmp.Or(props.APIName, jsii.String(fmt.Sprintf("%.128s", strings.ReplaceAll(s.host.path, "/", "-")))),
+		ApiName:            cmp.Or(props.APIName, &defaultName),
 		CreateDefaultStage: jsii.Bool(false),
 	}
 	if props.Domain != nil {
@@ -54,9 +56,13 @@ func (s *Server) makeAPI(props *ServerProps, domainName string) *serverFacts {
 	s.stage = awsapigatewayv2.NewHttpStage(s, jsii.String("Stage"), &awsapigatewayv2.HttpStageProps{
 		HttpApi:    s.api,
 		AutoDeploy: jsii.Bool(true),
-		Throttle:   &awsapigatewayv2.ThrottleSettings{RateLimit: jsii.Number(throttle.Rate), BurstLimit: jsii.Number(throttle.Burst)},
+		Throttle: &awsapigatewayv2.ThrottleSettings{
+			RateLimit:  jsii.Number(throttle.Rate),
+			BurstLimit: jsii.Number(throttle.Burst),
+		},
 	})
-	defaultChild[awsapigatewayv2.CfnStage](s.stage).SetAccessLogSettings(&awsapigatewayv2.CfnStage_AccessLogSettingsProperty{
+	resource := defaultChild[awsapigatewayv2.CfnStage](s.stage)
+	resource.SetAccessLogSettings(&awsapigatewayv2.CfnStage_AccessLogSettingsProperty{
 		DestinationArn: s.accessLogs.LogGroupArn(),
 		Format:         jsii.String(accessLogFormat),
 	})
@@ -75,13 +81,15 @@ func (s *Server) throttleRoles(throttles map[mcproutes.Role]Throttle) {
 	if len(throttles) == 0 {
 		return
 	}
-	const fix = "create the server in the stage's stack, or set the stage's RouteSettings there in a later deployment, once the routes exist"
+	const fix = "create the server in the stage's stack, or set the stage's RouteSettings there in a later deployment, " +
+		"once the routes exist"
 	var stage awsapigatewayv2.CfnStage
 	if s.stage != nil {
 		stage, _ = s.stage.Node().DefaultChild().(awsapigatewayv2.CfnStage)
 	}
 	if stage == nil {
-		s.host.refuse("RoleThrottles", "is set, but limits are settings of the stage, and the attached API's is imported or not known; give it as Stage, %s", fix)
+		s.host.refuse("RoleThrottles", "is set, but limits are settings of the stage, "+
+			"and the attached API's is imported or not known; give it as Stage, %s", fix)
 	}
 	if stagePath := pathOf(stage.Stack()); stagePath != pathOf(s.host.stack) {
 		s.host.refuse("RoleThrottles", "is set, but the stage is in the stack %s and would have to depend on routes in %s, "+

@@ -34,7 +34,9 @@ func (f *RouteFamily) newTargets(p *plan) (mcp, oauth *target) {
 	return mcp, f.newTarget(p, "OAuthTarget", p.OAuthHandler, p.OAuthIntegration)
 }
 
-func (f *RouteFamily) newTarget(p *plan, id string, function awslambda.IFunction, integration awsapigatewayv2.HttpRouteIntegration) *target {
+func (f *RouteFamily) newTarget(
+	p *plan, id string, function awslambda.IFunction, integration awsapigatewayv2.HttpRouteIntegration,
+) *target {
 	t := &target{family: f, id: id, integration: integration}
 	if function == nil {
 		return t
@@ -42,7 +44,8 @@ func (f *RouteFamily) newTarget(p *plan, id string, function awslambda.IFunction
 	// Lambda refuses a permission on $LATEST, and runs it for the bare ARN.
 	arn := jsii.String(strings.TrimSuffix(*function.FunctionArn(), ":"+latestVersion))
 	resource := awsapigatewayv2.NewCfnIntegration(f, jsii.String(id+"Integration"), &awsapigatewayv2.CfnIntegrationProps{
-		ApiId: f.apiID, IntegrationType: jsii.String("AWS_PROXY"), IntegrationUri: arn, PayloadFormatVersion: jsii.String("2.0"),
+		ApiId: f.apiID, IntegrationType: jsii.String("AWS_PROXY"), IntegrationUri: arn,
+		PayloadFormatVersion: jsii.String("2.0"),
 	})
 	t.reference = jsii.String("integrations/" + *resource.Ref())
 	if p.SkipPermission {
@@ -64,7 +67,11 @@ func (f *RouteFamily) newTarget(p *plan, id string, function awslambda.IFunction
 
 // routeProps returns the properties of a route to this target.
 func (t *target) routeProps(route mcproutes.Route, g *guard) *awsapigatewayv2.CfnRouteProps {
-	props := &awsapigatewayv2.CfnRouteProps{ApiId: t.family.apiID, RouteKey: jsii.String(route.Key()), AuthorizationType: jsii.String(noAuthorization)}
+	props := &awsapigatewayv2.CfnRouteProps{
+		ApiId:             t.family.apiID,
+		RouteKey:          jsii.String(route.Key()),
+		AuthorizationType: jsii.String(noAuthorization),
+	}
 	if g != nil || t.integration != nil {
 		bound := t.bind(route, g)
 		props.AuthorizationType, props.AuthorizationScopes = bound.AuthorizationType(), bound.AuthorizationScopes()
@@ -92,7 +99,8 @@ func (t *target) bind(route mcproutes.Route, g *guard) awsapigatewayv2.CfnRoute 
 	if t.integration == nil {
 		// Only the authorizer is to be bound, but an HttpRoute insists on an integration.
 		unwanted = append(unwanted, jsii.String("Unused"))
-		props.Integration = awsapigatewayv2integrations.NewHttpUrlIntegration(unwanted[1], jsii.String("https://unused.invalid"), nil)
+		props.Integration = awsapigatewayv2integrations.NewHttpUrlIntegration(unwanted[1],
+			jsii.String("https://unused.invalid"), nil)
 	}
 	// The CDK creates an integration under the first route that binds it, and its
 	// logical ID would move if that route went away. An anchor with a fixed ID

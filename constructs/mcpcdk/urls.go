@@ -17,7 +17,8 @@ import (
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
-var errURLUnknown = errors.New("is nil, and the API's address cannot be known: it is imported by ID alone, has no default stage, " +
+var errURLUnknown = errors.New("is nil, and the API's address cannot be known: it is imported by ID alone, " +
+	"has no default stage, " +
 	`or has its execute-api endpoint turned off; give the public address, such as "https://mcp.example.com"`)
 
 // publicURL returns the given base URL in canonical form, or else the

@@ -43,7 +43,8 @@ func claim(t testing.TB, path string, content []byte) error {
 	if !taken {
 		t.Cleanup(func() { claimed.Delete(path) })
 	} else if earlier != string(content) {
-		return fmt.Errorf("mcpcdktest: this test has two different stacks for %s; give them different IDs, or a subtest each", path)
+		return fmt.Errorf("mcpcdktest: this test has two different stacks for %s; give them different IDs, or a subtest each",
+			path)
 	}
 	return nil
 }

@@ -44,7 +44,8 @@ func (p pinned) String() string { return "1" }
 
 func (p pinned) Set(value string) error {
 	if value != p.String() {
-		fmt.Fprintf(os.Stderr, "mcpcdktest: ignoring -parallel=%s: the CDK's Go client cannot be used by two tests at once\n", value)
+		fmt.Fprintf(os.Stderr,
+			"mcpcdktest: ignoring -parallel=%s: the CDK's Go client cannot be used by two tests at once\n", value)
 	}
 	return nil
 }

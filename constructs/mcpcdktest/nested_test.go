@@ -36,7 +36,8 @@ func TestAParentsSnapshotSeesItsNestedStacks(t *testing.T) {
 			t.Errorf("%s: %s", extension, failures)
 		}
 	}
-	if routes := Routes(t, parentStack("AWS_IAM")); len(routes) != 1 || routes[0].API != "Api" || routes[0].Authorizer != "IAM" {
+	if routes := Routes(t, parentStack("AWS_IAM")); len(routes) != 1 || routes[0].API != "Api" ||
+		routes[0].Authorizer != "IAM" {
 		t.Errorf("routes: %+v", routes)
 	}
 }
@@ -94,7 +95,9 @@ func pipelineStack(t *testing.T, code string) awscdk.Stack {
 	})
 	source := pipelines.CodePipelineSource_GitHub(new("example/app"), new("main"), nil)
 	pipelines.NewCodePipeline(stack, new("Pipeline"), &pipelines.CodePipelineProps{
-		Synth: pipelines.NewShellStep(new("Synth"), &pipelines.ShellStepProps{Input: source, Commands: &[]*string{new("make")}}),
+		Synth: pipelines.NewShellStep(new("Synth"), &pipelines.ShellStepProps{
+			Input: source, Commands: &[]*string{new("make")},
+		}),
 	}).AddStage(stage, nil)
 	return stack
 }

@@ -15,7 +15,8 @@ func TestOnlyTheFoldersOfEndedRunsAreRemoved(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer remove()
-	ended, starting, foreign := filepath.Join(parent, scratchPrefix+"1"), filepath.Join(parent, scratchPrefix+"2"), filepath.Join(parent, "other")
+	ended, starting, foreign := filepath.Join(parent, scratchPrefix+"1"), filepath.Join(parent, scratchPrefix+"2"),
+		filepath.Join(parent, "other")
 	for _, dir := range []string{filepath.Join(ended, lockedName), starting, filepath.Join(foreign, lockedName)} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			t.Fatal(err)

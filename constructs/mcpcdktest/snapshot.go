@@ -107,7 +107,8 @@ func match(t testing.TB, stack awscdk.Stack, f format) error {
 		return writeSnapshot(path, current)
 	case "", "0":
 	default:
-		return fmt.Errorf("mcpcdktest: %s is %q; set it to 1 to write snapshots, or unset it to compare", updateVariable, update)
+		return fmt.Errorf("mcpcdktest: %s is %q; set it to 1 to write snapshots, or unset it to compare",
+			updateVariable, update)
 	}
 	stored, err := textfile.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -77,7 +77,8 @@ func (a app) stack(t *testing.T) awscdk.Stack {
 		Environment: &map[string]*string{"CHECKSUM": &a.checksum},
 	})
 	props := &mcpcdk.RouteFamilyProps{
-		API: awsapigatewayv2.NewHttpApi(stack, new("Api"), nil), Handler: function, Family: a.family, LogicalIDs: a.logicalIDs,
+		API: awsapigatewayv2.NewHttpApi(stack, new("Api"), nil), Handler: function, Family: a.family,
+		LogicalIDs: a.logicalIDs,
 		Authorizer: awsapigatewayv2authorizers.NewHttpIamAuthorizer(),
 	}
 	if a.handler != nil {
@@ -102,7 +103,8 @@ func failuresAfter(t *testing.T, match matcher, before, after app) string {
 func TestWhatStillMatches(t *testing.T) {
 	alias := func(f awslambda.Function) awslambda.IFunction { return f.AddAlias(new("live"), nil) }
 	version := func(f awslambda.Function) awslambda.IFunction { return f.CurrentVersion() }
-	for name, base := range map[string]app{"function": {}, "alias": {handler: alias}, "exported version": {handler: version, splitStacks: true}} {
+	for name, base := range map[string]app{"function": {}, "alias": {handler: alias},
+		"exported version": {handler: version, splitStacks: true}} {
 		changed := base
 		changed.code, changed.cliMetadata = "new code", true
 		for extension, match := range matchers {
@@ -114,7 +116,9 @@ func TestWhatStillMatches(t *testing.T) {
 }
 
 func TestAUsersOwnHashIsNotMasked(t *testing.T) {
-	failures := failuresAfter(t, MatchSnapshot, app{checksum: strings.Repeat("a", 64)}, app{checksum: strings.Repeat("b", 64)})
+	failures := failuresAfter(t, MatchSnapshot, app{
+		checksum: strings.Repeat("a", 64),
+	}, app{checksum: strings.Repeat("b", 64)})
 	if !strings.HasPrefix(failures, "No route changed") || !strings.Contains(failures, `+            "CHECKSUM": "bbbb`) {
 		t.Errorf("failure:\n%s", failures)
 	}
@@ -129,8 +133,15 @@ func TestAFailureLeadsWithTheRoute(t *testing.T) {
 		}},
 		key + ": logical ID changed (McpPOSTagentsmcp":       {logicalIDs: map[string]string{key: "Other"}},
 		"GET /.well-known/oauth-authorization-server: added": {family: mcproutes.Family{RootDiscovery: true}},
-		key + ": removed": {family: mcproutes.Family{Kinds: []mcproutes.EndpointKind{"namespace"}, Patterns: []string{mcproutes.PartnerNamespaceMCPPattern}}},
-		"POST /{client_namespace}/mcp: retargeted (lambda Fn": {handler: func(f awslambda.Function) awslambda.IFunction { return f.AddAlias(new("live"), nil) }},
+		key + ": removed": {
+			family: mcproutes.Family{
+				Kinds:    []mcproutes.EndpointKind{"namespace"},
+				Patterns: []string{mcproutes.PartnerNamespaceMCPPattern},
+			},
+		},
+		"POST /{client_namespace}/mcp: retargeted (lambda Fn": {
+			handler: func(f awslambda.Function) awslambda.IFunction { return f.AddAlias(new("live"), nil) },
+		},
 	} {
 		for extension, match := range matchers {
 			failures := failuresAfter(t, match, app{}, after)
@@ -159,16 +170,19 @@ func TestSnapshotsAsUsersSaveThem(t *testing.T) {
 			content []byte
 			want    string
 		}{
-			"CRLF":      {bytes.ReplaceAll(clean, []byte("\n"), []byte("\r\n")), ""},
-			"CR":        {bytes.ReplaceAll(clean, []byte("\n"), []byte("\r")), ""},
-			"BOM":       {append([]byte("\ufeff"), clean...), ""},
-			"formatted": {bytes.ReplaceAll(bytes.ReplaceAll(clean, []byte("| "), []byte("|   ")), []byte("\n  "), []byte("\n\t")), ""},
-			"empty":     {nil, "cannot be read"},
+			"CRLF": {bytes.ReplaceAll(clean, []byte("\n"), []byte("\r\n")), ""},
+			"CR":   {bytes.ReplaceAll(clean, []byte("\n"), []byte("\r")), ""},
+			"BOM":  {append([]byte("\ufeff"), clean...), ""},
+			"formatted": {
+				bytes.ReplaceAll(bytes.ReplaceAll(clean, []byte("| "), []byte("|   ")), []byte("\n  "), []byte("\n\t")), "",
+			},
+			"empty": {nil, "cannot be read"},
 		} {
 			if err := os.WriteFile(path, tt.content, 0o600); err != nil {
 				t.Fatal(err)
 			}
-			if failures := failuresOf(t, "", match, stack); !strings.Contains(failures, tt.want) || (failures == "") != (tt.want == "") {
+			if failures := failuresOf(t, "", match, stack); !strings.Contains(failures, tt.want) ||
+				(failures == "") != (tt.want == "") {
 				t.Errorf("%s, %s: %q", extension, name, failures)
 			}
 		}
@@ -205,7 +219,8 @@ func TestMisuse(t *testing.T) {
 }
 
 func TestNamesStayText(t *testing.T) {
-	if got, want := snapshotPath("TestA/../it's", "Prod/Stack"), filepath.FromSlash("testdata/snapshots/TestA/%2E%2E/it%27s.Prod%2FStack"); got != want {
+	if got, want := snapshotPath("TestA/../it's",
+		"Prod/Stack"), filepath.FromSlash("testdata/snapshots/TestA/%2E%2E/it%27s.Prod%2FStack"); got != want {
 		t.Errorf("path = %s, want %s", got, want)
 	}
 	if got, want := updateCommand("TestA/it's(1)"), `UPDATE_SNAPSHOTS=1 go test ./... -run '^TestA$/^it'\''s\(1\)$'`; got != want {

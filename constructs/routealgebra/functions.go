@@ -7,12 +7,14 @@ func AppTheoryMcpRouteAlgebra_ProtectedResourcePathForResourcePath(resourcePath 
 	return new(mcproutes.ProtectedResourcePathForResourcePath(required("resourcePath", resourcePath)))
 }
 
-// AppTheoryMcpRouteAlgebra_AuthorizationServerPathForResourcePath is [mcproutes.AuthorizationServerPathForResourcePath].
+// AppTheoryMcpRouteAlgebra_AuthorizationServerPathForResourcePath is
+// [mcproutes.AuthorizationServerPathForResourcePath].
 func AppTheoryMcpRouteAlgebra_AuthorizationServerPathForResourcePath(resourcePath *string) *string {
 	return new(mcproutes.AuthorizationServerPathForResourcePath(required("resourcePath", resourcePath)))
 }
 
-// AppTheoryMcpRouteAlgebra_AuthorizationAuthorizePathForResourcePath is [mcproutes.AuthorizationAuthorizePathForResourcePath].
+// AppTheoryMcpRouteAlgebra_AuthorizationAuthorizePathForResourcePath is
+// [mcproutes.AuthorizationAuthorizePathForResourcePath].
 func AppTheoryMcpRouteAlgebra_AuthorizationAuthorizePathForResourcePath(resourcePath *string) *string {
 	return new(mcproutes.AuthorizationAuthorizePathForResourcePath(required("resourcePath", resourcePath)))
 }
@@ -22,7 +24,8 @@ func AppTheoryMcpRouteAlgebra_AuthorizationTokenPathForResourcePath(resourcePath
 	return new(mcproutes.AuthorizationTokenPathForResourcePath(required("resourcePath", resourcePath)))
 }
 
-// AppTheoryMcpRouteAlgebra_AuthorizationServerSuffixPathForResourcePath is [mcproutes.AuthorizationServerSuffixPathForResourcePath].
+// AppTheoryMcpRouteAlgebra_AuthorizationServerSuffixPathForResourcePath is
+// [mcproutes.AuthorizationServerSuffixPathForResourcePath].
 func AppTheoryMcpRouteAlgebra_AuthorizationServerSuffixPathForResourcePath(resourcePath *string) *string {
 	return new(mcproutes.AuthorizationServerSuffixPathForResourcePath(required("resourcePath", resourcePath)))
 }
@@ -39,23 +42,26 @@ func AppTheoryMcpRouteAlgebra_ResourcePathFromProtectedResourcePath(protectedRes
 
 // AppTheoryMcpRouteAlgebra_SupportedEndpointTemplates is [mcproutes.SupportedEndpointTemplates].
 func AppTheoryMcpRouteAlgebra_SupportedEndpointTemplates() *[]*AppTheoryMcpEndpointTemplate {
-	return convertAll(mcproutes.SupportedEndpointTemplates(), func(t mcproutes.EndpointTemplate) *AppTheoryMcpEndpointTemplate {
-		return &AppTheoryMcpEndpointTemplate{new(string(t.Kind)), &t.MCPPattern, &t.ProtectedResourcePath}
-	})
+	return convertAll(mcproutes.SupportedEndpointTemplates(),
+		func(t mcproutes.EndpointTemplate) *AppTheoryMcpEndpointTemplate {
+			return &AppTheoryMcpEndpointTemplate{new(string(t.Kind)), &t.MCPPattern, &t.ProtectedResourcePath}
+		})
 }
 
 // AppTheoryMcpRouteAlgebra_SupportedOAuthFacadeTemplates is [mcproutes.SupportedOAuthFacadeTemplates].
 func AppTheoryMcpRouteAlgebra_SupportedOAuthFacadeTemplates() *[]*AppTheoryMcpOAuthFacadeTemplate {
-	return convertAll(mcproutes.SupportedOAuthFacadeTemplates(), func(t mcproutes.OAuthFacadeTemplate) *AppTheoryMcpOAuthFacadeTemplate {
-		return &AppTheoryMcpOAuthFacadeTemplate{new(string(t.Kind)), &t.AuthorizePattern, &t.TokenPattern}
-	})
+	return convertAll(mcproutes.SupportedOAuthFacadeTemplates(),
+		func(t mcproutes.OAuthFacadeTemplate) *AppTheoryMcpOAuthFacadeTemplate {
+			return &AppTheoryMcpOAuthFacadeTemplate{new(string(t.Kind)), &t.AuthorizePattern, &t.TokenPattern}
+		})
 }
 
 // AppTheoryMcpRouteAlgebra_SupportedOAuthDiscoveryTemplates is [mcproutes.SupportedOAuthDiscoveryTemplates].
 func AppTheoryMcpRouteAlgebra_SupportedOAuthDiscoveryTemplates() *[]*AppTheoryMcpOAuthDiscoveryTemplate {
-	return convertAll(mcproutes.SupportedOAuthDiscoveryTemplates(), func(t mcproutes.OAuthDiscoveryTemplate) *AppTheoryMcpOAuthDiscoveryTemplate {
-		return &AppTheoryMcpOAuthDiscoveryTemplate{new(string(t.Kind)), &t.CanonicalPattern, &t.SuffixPattern}
-	})
+	return convertAll(mcproutes.SupportedOAuthDiscoveryTemplates(),
+		func(t mcproutes.OAuthDiscoveryTemplate) *AppTheoryMcpOAuthDiscoveryTemplate {
+			return &AppTheoryMcpOAuthDiscoveryTemplate{new(string(t.Kind)), &t.CanonicalPattern, &t.SuffixPattern}
+		})
 }
 
 // AppTheoryMcpRouteAlgebra_ParseMcpPath is [mcproutes.ParseMCPPath].
@@ -94,7 +100,8 @@ func AppTheoryMcpRouteAlgebra_OauthTokenPath(endpoint *AppTheoryMcpEndpointPath)
 	return must(endpointOf(endpoint).OAuthTokenPath())
 }
 
-// AppTheoryMcpRouteAlgebra_OauthAuthorizationServerSuffixPath is [mcproutes.EndpointPath.OAuthAuthorizationServerSuffixPath].
+// AppTheoryMcpRouteAlgebra_OauthAuthorizationServerSuffixPath is
+// [mcproutes.EndpointPath.OAuthAuthorizationServerSuffixPath].
 func AppTheoryMcpRouteAlgebra_OauthAuthorizationServerSuffixPath(endpoint *AppTheoryMcpEndpointPath) *string {
 	return must(endpointOf(endpoint).OAuthAuthorizationServerSuffixPath())
 }

@@ -26,12 +26,18 @@ func TestEachFunctionGivesItsOwnValue(t *testing.T) {
 		server:                     {AppTheoryMcpRouteAlgebra_AUTHORIZATION_SERVER_PREFIX()},
 		"namespace":                {AppTheoryMcpRouteAlgebra_ENDPOINT_KIND_NAMESPACE()},
 		"partner_namespace":        {AppTheoryMcpRouteAlgebra_ENDPOINT_KIND_PARTNER_NAMESPACE()},
-		"agent":                    {AppTheoryMcpRouteAlgebra_ENDPOINT_KIND_AGENT(), endpoints.Kind, facade.Kind, discovery.Kind},
-		"partner_agent":            {AppTheoryMcpRouteAlgebra_ENDPOINT_KIND_PARTNER_AGENT(), e.Kind},
+		"agent": {
+			AppTheoryMcpRouteAlgebra_ENDPOINT_KIND_AGENT(), endpoints.Kind, facade.Kind, discovery.Kind,
+		},
+		"partner_agent": {AppTheoryMcpRouteAlgebra_ENDPOINT_KIND_PARTNER_AGENT(), e.Kind},
 
-		"/{client_namespace}/mcp":                                         {AppTheoryMcpRouteAlgebra_NAMESPACE_MCP_PATTERN()},
-		"/{client_namespace}/partners/{partner_id}/mcp":                   {AppTheoryMcpRouteAlgebra_PARTNER_NAMESPACE_MCP_PATTERN()},
-		"/{client_namespace}/partners/{partner_id}/agents/{agent_id}/mcp": {AppTheoryMcpRouteAlgebra_PARTNER_AGENT_MCP_PATTERN()},
+		"/{client_namespace}/mcp": {AppTheoryMcpRouteAlgebra_NAMESPACE_MCP_PATTERN()},
+		"/{client_namespace}/partners/{partner_id}/mcp": {
+			AppTheoryMcpRouteAlgebra_PARTNER_NAMESPACE_MCP_PATTERN(),
+		},
+		"/{client_namespace}/partners/{partner_id}/agents/{agent_id}/mcp": {
+			AppTheoryMcpRouteAlgebra_PARTNER_AGENT_MCP_PATTERN(),
+		},
 
 		agent:                         {AppTheoryMcpRouteAlgebra_AGENT_MCP_PATTERN(), endpoints.McpPattern},
 		resource + agent:              {endpoints.ProtectedResourcePath},
@@ -40,15 +46,30 @@ func TestEachFunctionGivesItsOwnValue(t *testing.T) {
 		server + agent + "/authorize": {facade.AuthorizePattern},
 		server + agent + "/token":     {facade.TokenPattern},
 
-		path: {AppTheoryMcpRouteAlgebra_McpPath(e), AppTheoryMcpRouteAlgebra_ResourcePathFromProtectedResourcePath(new(resource + path))},
+		path: {
+			AppTheoryMcpRouteAlgebra_McpPath(e),
+			AppTheoryMcpRouteAlgebra_ResourcePathFromProtectedResourcePath(new(resource + path)),
+		},
 		resource + path: {
-			AppTheoryMcpRouteAlgebra_ProtectedResourcePath(e), AppTheoryMcpRouteAlgebra_ProtectedResourcePathForResourcePath(messy),
+			AppTheoryMcpRouteAlgebra_ProtectedResourcePath(e),
+			AppTheoryMcpRouteAlgebra_ProtectedResourcePathForResourcePath(messy),
 			AppTheoryMcpRouteAlgebra_ProtectedResourcePathFromMcpPath(messy),
 		},
-		server + path:                {AppTheoryMcpRouteAlgebra_OauthAuthorizationServerPath(e), AppTheoryMcpRouteAlgebra_AuthorizationServerPathForResourcePath(messy)},
-		path + server:                {AppTheoryMcpRouteAlgebra_OauthAuthorizationServerSuffixPath(e), AppTheoryMcpRouteAlgebra_AuthorizationServerSuffixPathForResourcePath(messy)},
-		server + path + "/authorize": {AppTheoryMcpRouteAlgebra_OauthAuthorizePath(e), AppTheoryMcpRouteAlgebra_AuthorizationAuthorizePathForResourcePath(messy)},
-		server + path + "/token":     {AppTheoryMcpRouteAlgebra_OauthTokenPath(e), AppTheoryMcpRouteAlgebra_AuthorizationTokenPathForResourcePath(messy)},
+		server + path: {
+			AppTheoryMcpRouteAlgebra_OauthAuthorizationServerPath(e),
+			AppTheoryMcpRouteAlgebra_AuthorizationServerPathForResourcePath(messy),
+		},
+		path + server: {
+			AppTheoryMcpRouteAlgebra_OauthAuthorizationServerSuffixPath(e),
+			AppTheoryMcpRouteAlgebra_AuthorizationServerSuffixPathForResourcePath(messy),
+		},
+		server + path + "/authorize": {
+			AppTheoryMcpRouteAlgebra_OauthAuthorizePath(e),
+			AppTheoryMcpRouteAlgebra_AuthorizationAuthorizePathForResourcePath(messy),
+		},
+		server + path + "/token": {
+			AppTheoryMcpRouteAlgebra_OauthTokenPath(e), AppTheoryMcpRouteAlgebra_AuthorizationTokenPathForResourcePath(messy),
+		},
 	} {
 		for i, got := range gots {
 			if *got != want {
@@ -68,11 +89,13 @@ func panicOf(f func()) (err error) {
 }
 
 func TestErrorsPanic(t *testing.T) {
-	if err := panicOf(func() { AppTheoryMcpRouteAlgebra_ParseMcpPath(new("/a")) }); !errors.Is(err, mcproutes.ErrNotMCPPath) {
+	if err := panicOf(func() { AppTheoryMcpRouteAlgebra_ParseMcpPath(new("/a")) }); !errors.Is(err,
+		mcproutes.ErrNotMCPPath) {
 		t.Errorf("bad path: %v", err)
 	}
 	noAgent := &AppTheoryMcpEndpointPath{Kind: new("agent"), ClientNamespace: new("a")}
-	if err := panicOf(func() { AppTheoryMcpRouteAlgebra_ValidateEndpointPath(noAgent) }); !errors.Is(err, mcproutes.ErrInvalidIdentifier) {
+	if err := panicOf(func() { AppTheoryMcpRouteAlgebra_ValidateEndpointPath(noAgent) }); !errors.Is(err,
+		mcproutes.ErrInvalidIdentifier) {
 		t.Errorf("missing agent: %v", err)
 	}
 	if err := panicOf(func() { AppTheoryMcpRouteAlgebra_McpPath(&AppTheoryMcpEndpointPath{}) }); !strings.Contains(fmt.Sprint(err), "endpoint.Kind is nil") {

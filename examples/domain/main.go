@@ -23,10 +23,11 @@ func main() {
 		HostedZoneId: jsii.String("Z0000000EXAMPLE"),
 		ZoneName:     jsii.String("example.com"),
 	})
-	certificate := awscertificatemanager.NewCertificate(stack, jsii.String("Certificate"), &awscertificatemanager.CertificateProps{
-		DomainName: host,
-		Validation: awscertificatemanager.CertificateValidation_FromDns(zone),
-	})
+	certificate := awscertificatemanager.NewCertificate(stack, jsii.String("Certificate"),
+		&awscertificatemanager.CertificateProps{
+			DomainName: host,
+			Validation: awscertificatemanager.CertificateValidation_FromDns(zone),
+		})
 	live := mcpfunction.New(stack).AddAlias(jsii.String("live"), nil)
 
 	server := mcpcdk.NewServer(stack, jsii.String("Mcp"), &mcpcdk.ServerProps{

@@ -26,7 +26,9 @@ func main() {
 	family := mcpcdk.NewRouteFamily(stack, jsii.String("Mcp"), &mcpcdk.RouteFamilyProps{
 		API:     api,
 		Handler: function,
-		Family:  mcproutes.Family{Kinds: []mcproutes.EndpointKind{mcproutes.EndpointKindNamespace, mcproutes.EndpointKindAgent}},
+		Family: mcproutes.Family{
+			Kinds: []mcproutes.EndpointKind{mcproutes.EndpointKindNamespace, mcproutes.EndpointKindAgent},
+		},
 		// The function checks tokens. The API's own authorizer would hide the OAuth challenge.
 		Authorizer: awsapigatewayv2.NewHttpNoneAuthorizer(),
 	})
@@ -42,15 +44,19 @@ func main() {
 // newOrdersAPI stands for the API that you already have.
 func newOrdersAPI(stack awscdk.Stack) awsapigatewayv2.HttpApi {
 	api := awsapigatewayv2.NewHttpApi(stack, jsii.String("Api"), &awsapigatewayv2.HttpApiProps{
-		DefaultAuthorizer: awsapigatewayv2authorizers.NewHttpJwtAuthorizer(jsii.String("Staff"), jsii.String("https://login.example.com"),
+		DefaultAuthorizer: awsapigatewayv2authorizers.NewHttpJwtAuthorizer(jsii.String("Staff"),
+			jsii.String("https://login.example.com"),
 			&awsapigatewayv2authorizers.HttpJwtAuthorizerProps{JwtAudience: jsii.Strings("orders")}),
 	})
 	api.AddRoutes(&awsapigatewayv2.AddRoutesOptions{
-		Path:        jsii.String("/v1/orders"),
-		Methods:     &[]awsapigatewayv2.HttpMethod{awsapigatewayv2.HttpMethod_GET, awsapigatewayv2.HttpMethod_POST},
-		Integration: awsapigatewayv2integrations.NewHttpUrlIntegration(jsii.String("Orders"), jsii.String("https://orders.example.com"), nil),
+		Path:    jsii.String("/v1/orders"),
+		Methods: &[]awsapigatewayv2.HttpMethod{awsapigatewayv2.HttpMethod_GET, awsapigatewayv2.HttpMethod_POST},
+		Integration: awsapigatewayv2integrations.NewHttpUrlIntegration(jsii.String("Orders"),
+			jsii.String("https://orders.example.com"), nil),
 	})
-	logs := awslogs.NewLogGroup(stack, jsii.String("AccessLogs"), &awslogs.LogGroupProps{LogGroupName: jsii.String("/aws/vendedlogs/orders-api")})
+	logs := awslogs.NewLogGroup(stack, jsii.String("AccessLogs"), &awslogs.LogGroupProps{
+		LogGroupName: jsii.String("/aws/vendedlogs/orders-api"),
+	})
 	if stage, ok := api.DefaultStage().Node().DefaultChild().(awsapigatewayv2.CfnStage); ok {
 		stage.SetAccessLogSettings(&awsapigatewayv2.CfnStage_AccessLogSettingsProperty{
 			DestinationArn: logs.LogGroupArn(),

@@ -51,7 +51,10 @@ func newMCPHandler() http.Handler {
 	// An HTTP API cannot stream, so the server must not offer to send notifications.
 	server := mcp.NewServer(&mcp.Implementation{Name: "mcpfamily-example", Version: "1.0.0"},
 		&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: false}}})
-	mcp.AddTool(server, &mcp.Tool{Name: "whoami", Description: "Says who is calling, and at which tenant's endpoint."}, whoami)
+	mcp.AddTool(server, &mcp.Tool{
+		Name:        "whoami",
+		Description: "Says who is calling, and at which tenant's endpoint.",
+	}, whoami)
 	return serveOverHTTP(server)
 }
 
@@ -93,7 +96,12 @@ func tokenInfo(ctx context.Context, _ string, _ *http.Request) (*auth.TokenInfo,
 	if !ok {
 		return nil, auth.ErrInvalidToken
 	}
-	return &auth.TokenInfo{UserID: claims.Subject, Scopes: claims.Scopes, Expiration: claims.Expiry, Extra: claims.Raw}, nil
+	return &auth.TokenInfo{
+		UserID:     claims.Subject,
+		Scopes:     claims.Scopes,
+		Expiration: claims.Expiry,
+		Extra:      claims.Raw,
+	}, nil
 }
 
 type caller struct {

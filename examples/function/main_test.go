@@ -16,7 +16,9 @@ import (
 
 // invoke sends a JSON-RPC request to a function whose one tool is "tool". The
 // function has three seconds.
-func invoke(t *testing.T, tool func(context.Context, *mcp.CallToolRequest) string, body string) events.APIGatewayV2HTTPResponse {
+func invoke(
+	t *testing.T, tool func(context.Context, *mcp.CallToolRequest) string, body string,
+) events.APIGatewayV2HTTPResponse {
 	server := mcp.NewServer(&mcp.Implementation{Name: "test"}, nil)
 	mcp.AddTool(server, &mcp.Tool{Name: "tool"},
 		func(ctx context.Context, r *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, any, error) {
@@ -62,7 +64,9 @@ func TestToolsKeepToTheirRequest(t *testing.T) {
 		"reads TokenInfo": {
 			func(_ context.Context, r *mcp.CallToolRequest) string { return r.Extra.TokenInfo.UserID }, call, 200, `"ada"`, "",
 		},
-		"panics": {func(context.Context, *mcp.CallToolRequest) string { panic("secret") }, call, 200, `"code":-32603`, "secret"},
+		"panics": {
+			func(context.Context, *mcp.CallToolRequest) string { panic("secret") }, call, 200, `"code":-32603`, "secret",
+		},
 		"ignores the deadline": {
 			func(context.Context, *mcp.CallToolRequest) string { time.Sleep(time.Minute); return "" },
 			call, 504, "ran out of time", "ran out of time",
@@ -85,7 +89,8 @@ func TestToolsKeepToTheirRequest(t *testing.T) {
 			reply := invoke(t, tt.tool, tt.body)
 			time.Sleep(time.Minute) // lets a tool that was left behind end
 			synctest.Wait()
-			if reply.StatusCode != tt.status || !strings.Contains(reply.Body, tt.says) || strings.Contains(reply.Body, "secret") {
+			if reply.StatusCode != tt.status || !strings.Contains(reply.Body, tt.says) ||
+				strings.Contains(reply.Body, "secret") {
 				t.Errorf("a tool that %s: %d %s", name, reply.StatusCode, reply.Body)
 			}
 			if !strings.Contains(log.String(), tt.logged) {

@@ -33,7 +33,8 @@ func main() {
 		log.Fatal(err)
 	}
 	config.Unauthenticated = true
-	config.Handler = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
+	config.Handler = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
+		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
 	facade, err := mcpfacade.New(config)
 	if err != nil {
 		log.Fatal(err)
@@ -83,13 +84,18 @@ func addResources(server *mcp.Server) {
 
 func addPrompts(server *mcp.Server) {
 	for name, content := range map[string]func(arguments map[string]string) mcp.Content{
-		"test_simple_prompt":                 func(map[string]string) mcp.Content { return text("plain") },
-		"test_prompt_with_arguments":         func(a map[string]string) mcp.Content { return text(a["arg1"] + " " + a["arg2"]) },
+		"test_simple_prompt": func(map[string]string) mcp.Content { return text("plain") },
+		"test_prompt_with_arguments": func(a map[string]string) mcp.Content {
+			return text(a["arg1"] + " " + a["arg2"])
+		},
 		"test_prompt_with_embedded_resource": func(a map[string]string) mcp.Content { return embedded(a["resourceUri"]) },
 		"test_prompt_with_image":             func(map[string]string) mcp.Content { return image() },
 	} {
-		server.AddPrompt(&mcp.Prompt{Name: name, Description: "For one scenario."}, func(_ context.Context, request *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
-			return &mcp.GetPromptResult{Messages: []*mcp.PromptMessage{{Role: "user", Content: content(request.Params.Arguments)}}}, nil
-		})
+		server.AddPrompt(&mcp.Prompt{Name: name, Description: "For one scenario."},
+			func(_ context.Context, request *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
+				return &mcp.GetPromptResult{
+					Messages: []*mcp.PromptMessage{{Role: "user", Content: content(request.Params.Arguments)}},
+				}, nil
+			})
 	}
 }

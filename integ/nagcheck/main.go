@@ -30,9 +30,12 @@ func check(templates []string) (findings []string) {
 	awscdk.Aspects_Of(app).Add(cdknag.NewAwsSolutionsChecks(nil), nil)
 	for i, template := range templates {
 		// The included template has its own rule about the bootstrap version.
-		synthesizer := awscdk.NewDefaultStackSynthesizer(&awscdk.DefaultStackSynthesizerProps{GenerateBootstrapVersionRule: jsii.Bool(false)})
+		synthesizer := awscdk.NewDefaultStackSynthesizer(&awscdk.DefaultStackSynthesizerProps{
+			GenerateBootstrapVersionRule: jsii.Bool(false),
+		})
 		stack := awscdk.NewStack(app, jsii.String("Template"+strconv.Itoa(i)), &awscdk.StackProps{Synthesizer: synthesizer})
-		cloudformationinclude.NewCfnInclude(stack, jsii.String("Included"), &cloudformationinclude.CfnIncludeProps{TemplateFile: &template})
+		cloudformationinclude.NewCfnInclude(stack, jsii.String("Included"),
+			&cloudformationinclude.CfnIncludeProps{TemplateFile: &template})
 	}
 	for _, stack := range *app.Synth(nil).Stacks() {
 		for _, message := range *stack.Messages() {

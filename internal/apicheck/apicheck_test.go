@@ -73,11 +73,15 @@ var faults = map[string]struct {
 		add(a, "GET /a", "").Conditions = []apimodel.Condition{{Name: "A"}}
 		add(a, "GET /a", "").Conditions = []apimodel.Condition{{Name: "A", Negated: true}}
 	}, "", ""},
-	"a bad key":      {func(_ *app, a *api) { add(a, "GET /~", "") }, "error invalid-route-key", ""},
-	"a missing name": {func(_ *app, a *api) { add(a, "GET /a", "").Missing = []string{"X"} }, "error unknown-reference", ""},
-	"ten scopes":     {func(_ *app, a *api) { add(a, "GET /a", "JWT").Scopes = make([]string, 10) }, "", ""},
-	"eleven scopes":  {func(_ *app, a *api) { add(a, "GET /a", "JWT").Scopes = make([]string, 11) }, "error too-many-scopes", ""},
-	"a low quota":    {func(_ *app, a *api) { a.Owners[0].RouteQuota = 7 }, "error too-many-routes", ""},
+	"a bad key": {func(_ *app, a *api) { add(a, "GET /~", "") }, "error invalid-route-key", ""},
+	"a missing name": {
+		func(_ *app, a *api) { add(a, "GET /a", "").Missing = []string{"X"} }, "error unknown-reference", "",
+	},
+	"ten scopes": {func(_ *app, a *api) { add(a, "GET /a", "JWT").Scopes = make([]string, 10) }, "", ""},
+	"eleven scopes": {
+		func(_ *app, a *api) { add(a, "GET /a", "JWT").Scopes = make([]string, 11) }, "error too-many-scopes", "",
+	},
+	"a low quota": {func(_ *app, a *api) { a.Owners[0].RouteQuota = 7 }, "error too-many-routes", ""},
 	"a placeholder at the quota": {func(_ *app, a *api) {
 		a.Owners[0].RouteQuota = 8
 		a.Routes = append(a.Routes, &route{Placeholder: true, KeyUnresolved: true, Unresolved: "in S3"})
@@ -91,28 +95,40 @@ var faults = map[string]struct {
 	}, "note unchecked", ""},
 	"no token route": {func(_ *app, a *api) { remove(a, mcproutes.RoleToken) }, "error missing-companion", ""},
 	"no suffix discovery": {
-		func(_ *app, a *api) { remove(a, mcproutes.RoleSuffixDiscovery) }, "error missing-companion", "note missing-companion",
+		func(_ *app, a *api) {
+			remove(a, mcproutes.RoleSuffixDiscovery)
+		}, "error missing-companion", "note missing-companion",
 	},
 	"a hand-written endpoint": {
 		func(_ *app, a *api) { add(a, "POST /old/v1/mcp", "") }, "warning missing-companion", "note missing-companion",
 	},
-	"an overlap":            {func(_ *app, a *api) { add(a, "GET /health/{check}", "") }, "warning overlap", ""},
-	"an overlap in OpenAPI": {func(_ *app, a *api) { add(a, "GET /a/{b}", "").LogicalID = "" }, "warning overlap", "note overlap"},
+	"an overlap": {func(_ *app, a *api) { add(a, "GET /health/{check}", "") }, "warning overlap", ""},
+	"an overlap in OpenAPI": {
+		func(_ *app, a *api) { add(a, "GET /a/{b}", "").LogicalID = "" }, "warning overlap", "note overlap",
+	},
 	"a special case":        {func(_ *app, a *api) { add(a, "PUT /u/me", ""); add(a, "PUT /u/{id}", "") }, "", ""},
 	"a guarded $default":    {func(_ *app, a *api) { add(a, "$default", "IAM") }, "warning guarded-fallback", ""},
 	"a named stage":         {func(_ *app, a *api) { a.Stages = []string{"prod"} }, "warning well-known-unreachable", ""},
 	"CORS":                  {func(_ *app, a *api) { a.CORS = &apimodel.CORS{} }, "warning cors-hides-challenge", ""},
 	"CORS that exposes all": {func(_ *app, a *api) { a.CORS = &apimodel.CORS{ExposeHeaders: []string{"*"}} }, "", ""},
 	"a full policy": {
-		func(app *app, _ *api) { app.Policies = []apimodel.Policy{{SourceARNs: make([]string, 60)}} }, "warning policy-size", "",
+		func(app *app, _ *api) {
+			app.Policies = []apimodel.Policy{{SourceARNs: make([]string, 60)}}
+		}, "warning policy-size", "",
 	},
 	"a long timeout": {
-		func(_ *app, a *api) { a.Routes[0].Lambda.Function.Timeout = time.Minute }, "note function-timeout", "warning function-timeout",
+		func(_ *app, a *api) {
+			a.Routes[0].Lambda.Function.Timeout = time.Minute
+		}, "note function-timeout", "warning function-timeout",
 	},
-	"a short timeout":      {func(_ *app, a *api) { a.Routes[0].Lambda.Function.Timeout = 3 * time.Second }, "note short-timeout", ""},
+	"a short timeout": {
+		func(_ *app, a *api) { a.Routes[0].Lambda.Function.Timeout = 3 * time.Second }, "note short-timeout", "",
+	},
 	"a gateway authorizer": {func(_ *app, a *api) { a.Routes[0].Authorizer = "JWT" }, "note gateway-authorizer", ""},
 	"MCP goes elsewhere": {
-		func(_ *app, a *api) { a.Routes[0].Lambda, a.Routes[0].Target = nil, "https://example.com" }, "note unguarded-target", "",
+		func(_ *app, a *api) {
+			a.Routes[0].Lambda, a.Routes[0].Target = nil, "https://example.com"
+		}, "note unguarded-target", "",
 	},
 	"an imported API": {func(_ *app, a *api) { a.Imported = true }, "note unchecked", ""},
 	"a large stack":   {func(app *app, _ *api) { app.Stacks[0].Resources = 501 }, "error stack-size", "nothing"},
@@ -188,7 +204,8 @@ func TestASearchThatStopsEarlySaysSo(t *testing.T) {
 			add(api, fmt.Sprintf("PUT /a%d/{x}", i), "")
 			add(api, fmt.Sprintf("PUT /{y}/b%d", i), "")
 		}
-		if _, got := check(app, apicheck.InCheck); !strings.Contains(got, "overlap") || strings.Contains(got, "unchecked") != want {
+		if _, got := check(app, apicheck.InCheck); !strings.Contains(got, "overlap") ||
+			strings.Contains(got, "unchecked") != want {
 			t.Errorf("%d routes: %s", 2*count, got)
 		}
 	}

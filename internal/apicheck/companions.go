@@ -50,7 +50,8 @@ func (p *pattern) findLacking() {
 	p.owesOAuth = len(owed) > 0
 	isLacking := func(role mcproutes.Role) bool { return slices.Contains(owed, role) && !slices.Contains(has, role) }
 	if slices.ContainsFunc(owed, isLacking) {
-		p.lacking = slices.DeleteFunc(apimodel.Companions(p.mcp[0]), func(r mcproutes.Route) bool { return !isLacking(r.Role) })
+		p.lacking = slices.DeleteFunc(apimodel.Companions(p.mcp[0]),
+			func(r mcproutes.Route) bool { return !isLacking(r.Role) })
 	}
 }
 
@@ -92,7 +93,8 @@ func findMissingCompanions(p *apiPass) {
 }
 
 func findGuardedCompanions(p *apiPass) {
-	const fault = "%s serves the %s request of %s but has an authorizer (%.200s), and clients send that request without a token; "
+	const fault = "%s serves the %s request of %s but has an authorizer (%.200s), " +
+		"and clients send that request without a token; "
 	for _, route := range p.api.Routes {
 		if route.Role == "" || !route.IsGuarded() {
 			continue

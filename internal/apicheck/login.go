@@ -103,8 +103,10 @@ func findUnguardedTargets(p *apiPass) {
 		return oauth.Family != nil && oauth.Target != route.Target && route.Target != apimodel.NoTarget
 	}
 	p.reportMCPRoutes(goesElsewhere, func(route *apimodel.Route) string {
-		return fmt.Sprintf("has no authorizer, and goes to another target (%s) than its OAuth routes. Nothing of mcpfamily's "+
-			"is known to check tokens there; that target must check each token's audience itself, as mcpfacade does", route.Target)
+		return fmt.Sprintf("has no authorizer, and goes to another target (%s) than its OAuth routes. "+
+			"Nothing of mcpfamily's "+
+			"is known to check tokens there; that target must check each token's audience itself, as mcpfacade does",
+			route.Target)
 	})
 }
 

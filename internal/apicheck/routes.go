@@ -23,7 +23,8 @@ func findDuplicates(p *apiPass) {
 		switch {
 		case first == route || first.Excludes(route):
 		case bothConditional && !slices.Equal(first.Conditions, route.Conditions):
-			p.reportUnchecked("%s and %s have the same shape; deployment fails if the conditions %.200q and %.200q are ever both true",
+			p.reportUnchecked("%s and %s have the same shape; deployment fails if the conditions %.200q and %.200q are ever "+
+				"both true",
 				describe(first), describe(route), first.Conditions, route.Conditions)
 		default:
 			p.report("%s and %s have the same shape, so deployment would fail with 409 Conflict; remove one of them",

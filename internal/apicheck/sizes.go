@@ -13,8 +13,10 @@ const (
 
 // typicalStatement is the policy statement of one permission, less its route's
 // path, with names as long as those that CloudFormation generates.
-var typicalStatement = `{"Sid":"` + strings.Repeat("s", 80) + `","Effect":"Allow","Principal":{"Service":"apigateway.amazonaws.com"},` +
-	`"Action":"lambda:InvokeFunction","Resource":"arn:aws:lambda:us-east-1:123456789012:function:` + strings.Repeat("f", 40) +
+var typicalStatement = `{"Sid":"` + strings.Repeat("s", 80) +
+	`","Effect":"Allow","Principal":{"Service":"apigateway.amazonaws.com"},` +
+	`"Action":"lambda:InvokeFunction","Resource":"arn:aws:lambda:us-east-1:123456789012:function:` +
+	strings.Repeat("f", 40) +
 	`","Condition":{"ArnLike":{"AWS:SourceArn":"arn:aws:execute-api:us-east-1:123456789012:abcdefghij"}}},`
 
 // PolicyBytes estimates the size of a function's resource policy from the source
@@ -34,7 +36,8 @@ func findFullPolicies(p *pass) {
 	for _, policy := range p.app.Policies {
 		if size := PolicyBytes(policy.SourceARNs); size > maxPolicyBytes {
 			p.add(p.finding(policy.Function, "the function's %d invoke permissions make a policy of about %d bytes, and Lambda "+
-				"allows %d; grant one permission for the whole API, as a family's Handler prop and ScopePermissionToRoute: false do",
+				"allows %d; grant one permission for the whole API, as a family's Handler prop and ScopePermissionToRoute: "+
+				"false do",
 				len(policy.SourceARNs), size, maxPolicyBytes), policy.Acknowledged)
 		}
 	}

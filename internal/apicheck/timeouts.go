@@ -31,8 +31,9 @@ func findLongTimeouts(p *apiPass) {
 		if function.Timeout <= apimodel.MaxIntegrationTime {
 			continue
 		}
-		f := p.finding(function.Where, "the function's timeout is %v seconds, but API Gateway answers 503 after %v while the "+
-			"function runs on; lower the timeout, or move long work out of the request",
+		f := p.finding(function.Where,
+			"the function's timeout is %v seconds, but API Gateway answers 503 after %v while the "+
+				"function runs on; lower the timeout, or move long work out of the request",
 			function.Timeout.Seconds(), apimodel.MaxIntegrationTime.Seconds())
 		// Any other function may need its time for other callers.
 		if isServers := route.Owner != nil && route.Owner.IsServer; !isServers || p.Side != AtSynth {
@@ -48,8 +49,9 @@ func findShortTimeouts(p *apiPass) {
 		if function.Timeout > providerWait || route.Family.OAuth == mcproutes.OAuthNone {
 			continue
 		}
-		p.addFor(route.Owner, p.finding(function.Where, "the function's timeout is %v seconds, so a slow OAuth provider will "+
-			"outlast it, and logins and first requests will get 503; raise the timeout, to 29 seconds for example",
-			function.Timeout.Seconds()))
+		p.addFor(route.Owner,
+			p.finding(function.Where, "the function's timeout is %v seconds, so a slow OAuth provider will "+
+				"outlast it, and logins and first requests will get 503; raise the timeout, to 29 seconds for example",
+				function.Timeout.Seconds()))
 	}
 }

@@ -123,7 +123,9 @@ func (rd *reader) definedAPI(r *resource) *apimodel.API {
 	if r.properties["ProtocolType"] == "WEBSOCKET" {
 		protocol = apimodel.WebSocket
 	}
-	return rd.apiByKey(apiKey{r.stack, scoped{name: r.id}}, apimodel.API{Stack: r.stack.Name, ID: r.id, Protocol: protocol})
+	return rd.apiByKey(apiKey{r.stack, scoped{name: r.id}}, apimodel.API{
+		Stack: r.stack.Name, ID: r.id, Protocol: protocol,
+	})
 }
 
 // apiOf returns the API that an ID means in a stack.

@@ -48,7 +48,8 @@ func (l *loader) addAssembly(dir, stage string, depth int) error {
 	path := filepath.Join(dir, "manifest.json")
 	data, err := l.readFile(path, depth)
 	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s has no manifest.json, so it is not a cloud assembly; run cdk synth, or name a template file", dir)
+		return fmt.Errorf("%s has no manifest.json, so it is not a cloud assembly; run cdk synth, or name a template file",
+			dir)
 	} else if err != nil {
 		return err
 	}

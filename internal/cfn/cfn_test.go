@@ -54,7 +54,8 @@ func TestAValueThatDoublesIsCutOff(t *testing.T) {
 	for range 60 {
 		key = `{"Fn::Sub": ["${a}${a}", {"a": ` + key + `}]}`
 	}
-	app, err := cfn.Read(strings.NewReader(`{"Resources": {"R": {"Type": "AWS::ApiGatewayV2::Route", "Properties": {"RouteKey": ` + key + `}}}}`))
+	app, err := cfn.Read(strings.NewReader(`{"Resources": {"R": {"Type": "AWS::ApiGatewayV2::Route", ` +
+		`"Properties": {"RouteKey": ` + key + `}}}}`))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -67,9 +68,12 @@ func TestAValueThatDoublesIsCutOff(t *testing.T) {
 // printed can be read back.
 func FuzzRead(f *testing.F) {
 	for _, seed := range []string{
-		`{"Resources": {"R": {"Type": "AWS::ApiGatewayV2::Route", "Properties": {"ApiId": {"Ref": "A"}, "RouteKey": "POST /{a}/mcp"}}}}`,
-		"Resources:\n  A: {Type: AWS::ApiGatewayV2::Api, Properties: {Body: {paths: {'/{x+}': {get: {security: [{a: [b]}]}}}}}}\n" +
-			"  R: &r {Type: AWS::ApiGatewayV2::Route, Condition: C, Properties: {ApiId: !Ref A, RouteKey: !Sub ['GET /${p}', {p: !GetAtt A.B}]}}\n" +
+		`{"Resources": {"R": {"Type": "AWS::ApiGatewayV2::Route", "Properties": {"ApiId": {"Ref": "A"}, ` +
+			`"RouteKey": "POST /{a}/mcp"}}}}`,
+		"Resources:\n  A: {Type: AWS::ApiGatewayV2::Api, Properties: {Body: {paths: {'/{x+}': {get: {security: [{a: " +
+			"[b]}]}}}}}}\n" +
+			"  R: &r {Type: AWS::ApiGatewayV2::Route, Condition: C, Properties: {ApiId: !Ref A, RouteKey: !Sub ['GET /${p}', " +
+			"{p: !GetAtt A.B}]}}\n" +
 			"  S: {<<: *r, Properties: {RouteKey: !Join ['', [ANY, ' /mcp']], Target: !ImportValue x}}",
 		"Transform: [M]\nResources: {F: {Type: AWS::Serverless::Function, Properties: {Events: {E: {Type: HttpApi}}}}}",
 		"\ufeffResources:\r\n  R: {Type: AWS::ApiGatewayV2::Route, Properties: !If [C, {}, {}]}\r\n",
@@ -94,7 +98,8 @@ func FuzzRead(f *testing.F) {
 				Type string `yaml:"Type"`
 			} `yaml:"Resources"`
 		}
-		if yaml.Unmarshal([]byte(template), &plain) == nil && !strings.Contains(template, "WEBSOCKET") && !strings.Contains(template, "If") {
+		if yaml.Unmarshal([]byte(template), &plain) == nil && !strings.Contains(template, "WEBSOCKET") &&
+			!strings.Contains(template, "If") {
 			for id, resource := range plain.Resources {
 				if resource.Type == "AWS::ApiGatewayV2::Route" && !listed[id] && !mentions(apis, id) {
 					t.Errorf("the route %q was dropped", id)

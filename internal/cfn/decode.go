@@ -63,7 +63,8 @@ func countValues(v any) int {
 }
 
 func errRepeatedKey(line int, key string) error {
-	return fmt.Errorf("line %d: the key %.200q appears twice in one object, so one value would be lost; rename or remove one",
+	return fmt.Errorf("line %d: the key %.200q appears twice in one object, so one value would be lost; "+
+		"rename or remove one",
 		line, key)
 }
 

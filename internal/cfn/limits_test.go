@@ -28,7 +28,8 @@ func TestASmallFileCannotMakeAHugeModel(t *testing.T) {
 	}
 	for name, tt := range map[string]struct{ template, want string }{
 		"default scopes": {
-			jsonAPI(`"security": [{"J": [` + repeat(30_000, `"s#"`, ",") + `]}], "paths": {` + repeat(3000, `"/#": {"get": {}}`, ",") + `}`),
+			jsonAPI(`"security": [{"J": [` + repeat(30_000, `"s#"`, ",") + `]}], "paths": {` +
+				repeat(3000, `"/#": {"get": {}}`, ",") + `}`),
 			"limit of 64 MiB",
 		},
 		"one body under many APIs": {
@@ -36,17 +37,22 @@ func TestASmallFileCannotMakeAHugeModel(t *testing.T) {
 				repeat(1000, "  A#: {Type: AWS::ApiGatewayV2::Api, Properties: {Body: *b}}", "\n"),
 			"1000000 values",
 		},
-		"routes":      {jsonAPI(`"paths": {` + repeat(26_000, `"/#": {"get": {}, "put": {}}`, ",") + `}`), "50000 routes"},
-		"a long key":  {jsonAPI(`"paths": {"` + strings.Repeat("/a", 1100) + `": {"get": {}}}`), "2048 bytes"},
-		"segments":    {jsonAPI(`"paths": {` + repeat(500, `"/#`+strings.Repeat("/a", 900)+`": {"get": {}}`, ",") + `}`), "segments"},
+		"routes":     {jsonAPI(`"paths": {` + repeat(26_000, `"/#": {"get": {}, "put": {}}`, ",") + `}`), "50000 routes"},
+		"a long key": {jsonAPI(`"paths": {"` + strings.Repeat("/a", 1100) + `": {"get": {}}}`), "2048 bytes"},
+		"segments": {
+			jsonAPI(`"paths": {` + repeat(500, `"/#`+strings.Repeat("/a", 900)+`": {"get": {}}`, ",") + `}`), "segments",
+		},
 		"JSON values": {`{"Resources": [` + strings.Repeat("0,", 1<<20) + `0]}`, "1000000 values"},
 		"YAML values": {"Resources: [" + strings.Repeat("0,", 1<<20) + "0]", "1000000 values"},
 		"text that needs escapes": {
-			jsonAPI(`"security": [{"` + strings.Repeat(`\u0001`, 1<<20) + `": []}], "paths": {` + repeat(20, `"/#": {"get": {}}`, ",") + `}`),
+			jsonAPI(`"security": [{"` + strings.Repeat(`\u0001`, 1<<20) + `": []}], "paths": {` +
+				repeat(20, `"/#": {"get": {}}`, ",") + `}`),
 			"limit of 64 MiB",
 		},
-		"SAM's additions": {`{"Resources": {` + repeat(100_000, `"A#": {"Type": "AWS::Serverless::HttpApi"}`, ",") + `}}`, "1000000 values"},
-		"loops":           {"Transform: AWS::LanguageExtensions\nResources: " + loop, "1000000 values"},
+		"SAM's additions": {
+			`{"Resources": {` + repeat(100_000, `"A#": {"Type": "AWS::Serverless::HttpApi"}`, ",") + `}}`, "1000000 values",
+		},
+		"loops": {"Transform: AWS::LanguageExtensions\nResources: " + loop, "1000000 values"},
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)

@@ -131,7 +131,8 @@ func (d *document) readPaths(paths node) {
 		for _, item := range d.present(paths.member(path)) {
 			if item.isUnresolved() {
 				source := item.with([]any{item.raw, d.sharedParts()})
-				d.addPlaceholder(d.api, d.resource, source, "the operations of "+path+" are defined elsewhere, or built at deploy time")
+				d.addPlaceholder(d.api, d.resource, source,
+					"the operations of "+path+" are defined elsewhere, or built at deploy time")
 			}
 			d.readOperations(path, item)
 		}

@@ -69,7 +69,8 @@ func TestIntrinsicFunctionsInARoute(t *testing.T) {
 			[]string{"A: GET /a | IAM"},
 		},
 		"a list in a mapping": {
-			`{ApiId: !Ref A, RouteKey: GET /a, AuthorizationType: JWT, AuthorizationScopes: !FindInMap [Settings, prod, Scopes]}`,
+			`{ApiId: !Ref A, RouteKey: GET /a, AuthorizationType: JWT, AuthorizationScopes: !FindInMap [Settings, prod, ` +
+				`Scopes]}`,
 			[]string{"A: GET /a | JWT [a b]"},
 		},
 		"a mapping by parameter": {
@@ -133,7 +134,9 @@ func TestOpenAPI(t *testing.T) {
 		based("split", `servers: [{url: "https://example.com/{basePath}", variables: {basePath: {default: a}}}]`): {
 			"A: $default | none", "A: GET / | none", "A: GET /e | none",
 		},
-		based("!Ref Tier", "basePath: /a"): {"A: $default | none", "A: GET ${base path} | none", "A: GET ${base path}/e | none"},
+		based("!Ref Tier", "basePath: /a"): {
+			"A: $default | none", "A: GET ${base path} | none", "A: GET ${base path}/e | none",
+		},
 	} {
 		t.Run(properties, func(t *testing.T) {
 			wantRoutes(t, loadFiles(t, "t.yaml", preamble+"Resources: {A: {Type: ~Api, Properties: {"+properties+"}}}"), want...)

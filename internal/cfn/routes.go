@@ -18,7 +18,8 @@ func (rd *reader) readRoutes(r *resource) {
 		}
 		rd.addPlaceholder(api, r, node{r.stack, withoutMetadata(r.body), nil}, r.unread)
 	case r.kind == nestedStackType && r.nested == nil:
-		rd.addPlaceholder(rd.placeholderAPI(r.stack), r, node{r.stack, r.properties, nil}, "the nested stack's template is not at hand")
+		rd.addPlaceholder(rd.placeholderAPI(r.stack), r, node{r.stack, r.properties, nil},
+			"the nested stack's template is not at hand")
 	case r.kind == routeType:
 		rd.readRoute(r)
 	case r.kind == apiType && rd.definedAPI(r).Protocol == apimodel.HTTP:
@@ -47,7 +48,8 @@ func (rd *reader) newRoute(r *resource, key value, when []condition) *apimodel.R
 	conditions := conditionsOf(r, when)
 	for _, c := range conditions {
 		route.Conditions = append(route.Conditions, c.model())
-		markUnresolved(route, "it exists only under the condition "+apimodel.Condition{Name: c.name, Negated: c.negated}.String())
+		unqualified := apimodel.Condition{Name: c.name, Negated: c.negated}
+		markUnresolved(route, "it exists only under the condition "+unqualified.String())
 	}
 	route.Basis = combine(route.Basis, rd.conditionsBasis(conditions))
 	return route
@@ -139,7 +141,8 @@ func (rd *reader) readOverrides(r *resource) {
 	api := rd.apiNamedBy(r)
 	rd.readRouteSettings(api, apimodel.DefaultStage, r.node("Stage").member("RouteSettings"))
 	if len(rd.managed[api]) == 0 {
-		rd.addPlaceholder(api, r, node{r.stack, r.properties, r.when}, "it overrides a route of quick create that cannot be seen")
+		rd.addPlaceholder(api, r, node{r.stack, r.properties, r.when},
+			"it overrides a route of quick create that cannot be seen")
 		return
 	}
 	overrides := r.node("Route")

@@ -84,7 +84,8 @@ func (s *sam) copyOf(v any) any {
 // withGlobals returns a resource's properties over those of a section of Globals.
 func (s *sam) withGlobals(section, id string) object {
 	merged := object{}
-	maps.Copy(merged, asObject(mergeGlobals(s.copyOf(at(s.stack.template, "Globals", section)), at(s.resources[id], "Properties"))))
+	globals := s.copyOf(at(s.stack.template, "Globals", section))
+	maps.Copy(merged, asObject(mergeGlobals(globals, at(s.resources[id], "Properties"))))
 	return merged
 }
 
@@ -123,7 +124,8 @@ func ref(id string) object { return object{"Ref": id} }
 
 func (s *sam) startAPI(id string) {
 	api := &samAPI{properties: s.withGlobals("HttpApi", id)}
-	if api.document = asObject(api.properties["DefinitionBody"]); len(api.document) == 0 && api.properties["DefinitionUri"] == nil {
+	api.document = asObject(api.properties["DefinitionBody"])
+	if len(api.document) == 0 && api.properties["DefinitionUri"] == nil {
 		api.document = object{}
 	}
 	s.apis[id] = api

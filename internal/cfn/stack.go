@@ -91,13 +91,15 @@ func (s *stack) setResources(bodies object) {
 }
 
 func isRead(kind string) bool {
-	return strings.HasPrefix(kind, "AWS::ApiGatewayV2::") || strings.HasPrefix(kind, "AWS::Lambda::") || computesValues(kind)
+	return strings.HasPrefix(kind, "AWS::ApiGatewayV2::") || strings.HasPrefix(kind, "AWS::Lambda::") ||
+		computesValues(kind)
 }
 
 // computesValues reports whether a resource's attributes can be anything, and
 // follow from its properties.
 func computesValues(kind string) bool {
-	return strings.HasPrefix(kind, "Custom::") || strings.HasPrefix(kind, "AWS::CloudFormation::") || kind == "AWS::SSM::Parameter"
+	return strings.HasPrefix(kind, "Custom::") || strings.HasPrefix(kind, "AWS::CloudFormation::") ||
+		kind == "AWS::SSM::Parameter"
 }
 
 func whyUnread(r *resource) string {

@@ -140,7 +140,8 @@ func (rd *reader) parseFamily(text string) (*mcproutes.Family, mcproutes.Table) 
 	// One byte of the text can become this many of its table.
 	const expansion = 512
 	family := new(mcproutes.Family)
-	if !strings.HasPrefix(text, "v") || !rd.budget.Spend(expansion*len(text)) || family.UnmarshalText([]byte(text)) != nil {
+	if !strings.HasPrefix(text, "v") || !rd.budget.Spend(expansion*len(text)) ||
+		family.UnmarshalText([]byte(text)) != nil {
 		return nil, nil
 	}
 	table, _ := family.Table() // UnmarshalText has checked it

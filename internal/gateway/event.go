@@ -28,7 +28,8 @@ func newEvent(r *http.Request, body []byte, route *apimodel.Route, stage, path s
 		Headers: map[string]string{}, QueryStringParameters: map[string]string{}, Body: string(body),
 		RequestContext: events.APIGatewayV2HTTPRequestContext{
 			RouteKey: route.Key, Stage: stage, AccountID: locallambda.Account, APIID: "local", RequestID: rand.Text(),
-			DomainName: r.Host, DomainPrefix: "local", Time: now.Format("02/Jan/2006:15:04:05 -0700"), TimeEpoch: now.UnixMilli(),
+			DomainName: r.Host, DomainPrefix: "local", Time: now.Format("02/Jan/2006:15:04:05 -0700"),
+			TimeEpoch: now.UnixMilli(),
 			HTTP: events.APIGatewayV2HTTPRequestContextHTTPDescription{
 				Method: r.Method, Path: path, Protocol: r.Proto, SourceIP: sourceIP, UserAgent: r.UserAgent(),
 			},

@@ -106,7 +106,8 @@ func (g *Gateway) answer(r *http.Request, entry *Entry) response {
 		return failure(http.StatusForbidden, "the Host header does not name this machine")
 	}
 	if size := headBytes(r); size > maxHeadBytes {
-		return failure(http.StatusRequestHeaderFieldsTooLarge, fmt.Sprintf("the request line and headers have %d bytes, and the limit is %d", size, maxHeadBytes))
+		return failure(http.StatusRequestHeaderFieldsTooLarge,
+			fmt.Sprintf("the request line and headers have %d bytes, and the limit is %d", size, maxHeadBytes))
 	}
 	// URL.Path has been percent-decoded once, which is what API Gateway routes on.
 	mount, path, mounted := apimodel.Enter(g.mounts, r.URL.Path)
@@ -146,7 +147,8 @@ func (g *Gateway) invoke(ctx context.Context, lambda *apimodel.Lambda, event []b
 	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return failure(http.StatusServiceUnavailable, fmt.Sprintf("the function did not reply within the integration's %v", limit))
+		return failure(http.StatusServiceUnavailable,
+			fmt.Sprintf("the function did not reply within the integration's %v", limit))
 	case errors.Is(err, context.Canceled):
 		return failure(http.StatusServiceUnavailable, "the client went away")
 	case err != nil:

@@ -26,7 +26,13 @@ type fixture struct {
 }
 
 func newFixture() *fixture {
-	return &fixture{reply: "{}", route: apimodel.Route{Key: "POST /{tenant}/mcp", Lambda: &apimodel.Lambda{Function: &apimodel.Function{}, PayloadVersion: "2.0"}}}
+	return &fixture{
+		reply: "{}",
+		route: apimodel.Route{
+			Key:    "POST /{tenant}/mcp",
+			Lambda: &apimodel.Lambda{Function: &apimodel.Function{}, PayloadVersion: "2.0"},
+		},
+	}
 }
 
 func (f *fixture) Invoke(ctx context.Context, event []byte) ([]byte, error) {
@@ -57,14 +63,21 @@ func (f *fixture) do(request, body string, headers ...string) *httptest.Response
 
 func TestEvent(t *testing.T) {
 	f := newFixture()
-	f.do("POST /a%2520b/mcp?x=1&x=%32", "a=b", "Content-Type", "application/x-www-form-urlencoded", "X-Twice", "1", "X-Twice", "2", "Cookie", "a=1; b=2")
+	f.do("POST /a%2520b/mcp?x=1&x=%32", "a=b", "Content-Type", "application/x-www-form-urlencoded", "X-Twice", "1",
+		"X-Twice", "2", "Cookie", "a=1; b=2")
 	e := f.event
-	got := []any{e.Version, e.RouteKey, e.RawPath, e.PathParameters, e.RawQueryString, e.QueryStringParameters, e.Headers["x-twice"], e.Headers["cookie"], e.Cookies, e.Body, e.IsBase64Encoded}
-	want := []any{"2.0", "POST /{tenant}/mcp", "/a%20b/mcp", map[string]string{"tenant": "a%20b"}, "x=1&x=%32", map[string]string{"x": "1,2"}, "1,2", "", []string{"a=1", "b=2"}, "YT1i", true}
+	got := []any{
+		e.Version, e.RouteKey, e.RawPath, e.PathParameters, e.RawQueryString, e.QueryStringParameters, e.Headers["x-twice"], e.Headers["cookie"], e.Cookies, e.Body, e.IsBase64Encoded,
+	}
+	want := []any{
+		"2.0", "POST /{tenant}/mcp", "/a%20b/mcp", map[string]string{"tenant": "a%20b"}, "x=1&x=%32",
+		map[string]string{"x": "1,2"}, "1,2", "", []string{"a=1", "b=2"}, "YT1i", true,
+	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %q\nwant %q", got, want)
 	}
-	if f.do("POST /a/mcp", `{"é":1}`, "Content-Type", "application/json"); f.event.Body != `{"é":1}` || f.event.IsBase64Encoded {
+	if f.do("POST /a/mcp", `{"é":1}`, "Content-Type", "application/json"); f.event.Body != `{"é":1}` ||
+		f.event.IsBase64Encoded {
 		t.Errorf("JSON arrived as %q", f.event.Body)
 	}
 }
@@ -78,7 +91,11 @@ func TestRawPathHasTheStageAndNeverTheBasePath(t *testing.T) {
 		{apimodel.API{Stages: []string{"prod"}}, "/production/mcp", ""},
 		{apimodel.API{Stages: []string{"beta", "$default"}}, "/acme/mcp", "/acme/mcp"},
 		{apimodel.API{Stages: []string{"beta", "$default"}}, "/beta/acme/mcp", "/beta/acme/mcp"},
-		{apimodel.API{Mappings: []apimodel.Mapping{{BasePath: "v1/api", Stage: "prod"}}}, "/v1/api/acme/mcp", "/prod/acme/mcp"},
+		{
+			apimodel.API{
+				Mappings: []apimodel.Mapping{{BasePath: "v1/api", Stage: "prod"}},
+			}, "/v1/api/acme/mcp", "/prod/acme/mcp",
+		},
 		{apimodel.API{Mappings: []apimodel.Mapping{{Stage: "$default"}}}, "/acme/mcp", "/acme/mcp"},
 	} {
 		f := newFixture()
@@ -97,17 +114,37 @@ func TestRequestsThatNeverReachTheFunction(t *testing.T) {
 		headers       []string
 		edit          func(*apimodel.Route)
 	}{
-		"headers at the limit":      {status: 200, request: "POST /a/mcp", headers: []string{"X", strings.Repeat("x", 10_240-fixed)}},
-		"headers past it":           {status: 431, request: "POST /a/mcp", headers: []string{"X", strings.Repeat("x", 10_241-fixed)}},
-		"4 MB in base64":            {status: 200, request: "POST /a/mcp", body: strings.Repeat("x", 4<<20)},
-		"5 MB in base64":            {status: 413, request: "POST /a/mcp", body: strings.Repeat("x", 5<<20)},
-		"another method":            {status: 404, request: "GET /a/mcp"},
-		"a trailing slash":          {status: 404, request: "POST /a/mcp/"},
-		"an escaped slash":          {status: 404, request: "POST /a%2Fb/mcp"},
-		"a rebound host name":       {status: 403, request: "POST /a/mcp", headers: []string{"Host", "evil.example:8080"}},
-		"an authorizer":             {status: 501, request: "POST /a/mcp", edit: func(r *apimodel.Route) { r.Authorizer = "JWT" }},
-		"an authorizer, perhaps":    {status: 501, request: "POST /a/mcp", edit: func(r *apimodel.Route) { r.GuardUnresolved = true }},
-		"the older format of event": {status: 501, request: "POST /a/mcp", edit: func(r *apimodel.Route) { r.Lambda.PayloadVersion = "1.0" }},
+		"headers at the limit": {
+			status:  200,
+			request: "POST /a/mcp",
+			headers: []string{"X", strings.Repeat("x", 10_240-fixed)},
+		},
+		"headers past it": {
+			status:  431,
+			request: "POST /a/mcp",
+			headers: []string{"X", strings.Repeat("x", 10_241-fixed)},
+		},
+		"4 MB in base64":      {status: 200, request: "POST /a/mcp", body: strings.Repeat("x", 4<<20)},
+		"5 MB in base64":      {status: 413, request: "POST /a/mcp", body: strings.Repeat("x", 5<<20)},
+		"another method":      {status: 404, request: "GET /a/mcp"},
+		"a trailing slash":    {status: 404, request: "POST /a/mcp/"},
+		"an escaped slash":    {status: 404, request: "POST /a%2Fb/mcp"},
+		"a rebound host name": {status: 403, request: "POST /a/mcp", headers: []string{"Host", "evil.example:8080"}},
+		"an authorizer": {
+			status:  501,
+			request: "POST /a/mcp",
+			edit:    func(r *apimodel.Route) { r.Authorizer = "JWT" },
+		},
+		"an authorizer, perhaps": {
+			status:  501,
+			request: "POST /a/mcp",
+			edit:    func(r *apimodel.Route) { r.GuardUnresolved = true },
+		},
+		"the older format of event": {
+			status:  501,
+			request: "POST /a/mcp",
+			edit:    func(r *apimodel.Route) { r.Lambda.PayloadVersion = "1.0" },
+		},
 	} {
 		f := newFixture()
 		if c.edit != nil {
@@ -120,7 +157,8 @@ func TestRequestsThatNeverReachTheFunction(t *testing.T) {
 }
 
 func TestASlowFunctionGets503(t *testing.T) {
-	for configured, want := range map[time.Duration]time.Duration{0: 30 * time.Second, time.Minute: 30 * time.Second, time.Second: time.Second} {
+	for configured, want := range map[time.Duration]time.Duration{0: 30 * time.Second, time.Minute: 30 * time.Second,
+		time.Second: time.Second} {
 		synctest.Test(t, func(t *testing.T) {
 			f, start := newFixture(), time.Now()
 			f.reply, f.route.Lambda.Timeout = "", configured
@@ -156,11 +194,13 @@ func TestTheAPIsCORSReplacesTheFunctions(t *testing.T) {
 	f.api.CORS = &apimodel.CORS{AllowOrigins: []string{app}, AllowMethods: []string{"POST"}}
 	f.reply = `{"statusCode":401,"headers":{"Access-Control-Allow-Origin":"*","Access-Control-Expose-Headers":"WWW-Authenticate"}}`
 	for origin, want := range map[string]string{app: app, app + ".evil.example": ""} {
-		if h := f.do("POST /a/mcp", "", "Origin", origin).Header(); h.Get("Access-Control-Allow-Origin") != want || h.Get("Access-Control-Expose-Headers") != "" {
+		if h := f.do("POST /a/mcp", "", "Origin", origin).Header(); h.Get("Access-Control-Allow-Origin") != want ||
+			h.Get("Access-Control-Expose-Headers") != "" {
 			t.Errorf("%s got %v", origin, h)
 		}
 	}
-	if w := f.do("OPTIONS /a/mcp", "", "Origin", app, "Access-Control-Request-Method", "POST"); w.Code != http.StatusNoContent || w.Header().Get("Access-Control-Allow-Methods") != "POST" {
+	if w := f.do("OPTIONS /a/mcp", "", "Origin", app, "Access-Control-Request-Method",
+		"POST"); w.Code != http.StatusNoContent || w.Header().Get("Access-Control-Allow-Methods") != "POST" {
 		t.Errorf("the preflight got %d %v", w.Code, w.Header())
 	}
 }

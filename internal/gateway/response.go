@@ -57,7 +57,8 @@ func readReply(payload []byte) (response, error) {
 		return response{}, fmt.Errorf("the function's reply is not in payload format 2.0: %w", err)
 	}
 	if reply.StatusCode < 200 || reply.StatusCode > 599 {
-		return response{}, fmt.Errorf("the function's reply has the statusCode %d; give one from 200 to 599", reply.StatusCode)
+		return response{}, fmt.Errorf("the function's reply has the statusCode %d; give one from 200 to 599",
+			reply.StatusCode)
 	}
 	answer := response{status: reply.StatusCode, header: http.Header{}, body: []byte(reply.Body)}
 	for name, value := range reply.Headers {

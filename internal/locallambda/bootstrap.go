@@ -37,8 +37,10 @@ func rebuild(ctx context.Context, mainPackage string, settings map[string]string
 	}
 	// Windows needs the extension, and no other system minds it.
 	binary := filepath.Join(dir, "bootstrap.exe")
-	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-tags="+settings["-tags"], "-o", binary, "--", mainPackage)
-	build.Env = append(os.Environ(), "GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH, "CGO_ENABLED="+settings["CGO_ENABLED"])
+	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-tags="+settings["-tags"], "-o", binary, "--",
+		mainPackage)
+	build.Env = append(os.Environ(), "GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH,
+		"CGO_ENABLED="+settings["CGO_ENABLED"])
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("it is for %s/%s, and building %s for this machine, in the current folder, failed (%w): %s",
 			settings["GOOS"], settings["GOARCH"], mainPackage, err, output)

@@ -92,13 +92,19 @@ func (i *instance) invoke(event []byte) result {
 	case <-i.exited:
 		return result{err: i.exitError("before it asked for an event")}
 	case <-time.After(initTimeout):
-		return result{err: fmt.Errorf("the function did not ask for an event within %v; its main must call mcplambda.Start or lambda.Start", initTimeout)}
+		return result{
+			err: fmt.Errorf("the function did not ask for an event within %v; "+
+				"its main must call mcplambda.Start or lambda.Start", initTimeout),
+		}
 	}
 	select {
 	case r := <-call.done:
 		return r
 	case <-time.After(i.function.Timeout):
-		return result{delivered: true, err: fmt.Errorf("the function timed out after %v, and was stopped", i.function.Timeout)}
+		return result{
+			delivered: true,
+			err:       fmt.Errorf("the function timed out after %v, and was stopped", i.function.Timeout),
+		}
 	case <-i.exited:
 	}
 	// A runtime reports a panic, and then exits.

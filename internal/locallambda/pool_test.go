@@ -60,7 +60,12 @@ func newPool(t *testing.T, timeout time.Duration, environment map[string]string)
 	if err != nil {
 		t.Fatal(err)
 	}
-	pool := locallambda.NewPool(locallambda.Function{Bootstrap: self, Environment: environment, Timeout: timeout, Output: io.Discard})
+	pool := locallambda.NewPool(locallambda.Function{
+		Bootstrap:   self,
+		Environment: environment,
+		Timeout:     timeout,
+		Output:      io.Discard,
+	})
 	t.Cleanup(pool.Close)
 	return pool
 }

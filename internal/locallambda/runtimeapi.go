@@ -45,7 +45,8 @@ func (i *instance) serveNext(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Lambda-Runtime-Aws-Request-Id", call.id)
 		w.Header().Set("Lambda-Runtime-Deadline-Ms", strconv.FormatInt(time.Now().Add(i.function.Timeout).UnixMilli(), 10))
-		w.Header().Set("Lambda-Runtime-Invoked-Function-Arn", "arn:aws:lambda:"+region+":"+Account+":function:"+i.function.Name)
+		w.Header().Set("Lambda-Runtime-Invoked-Function-Arn",
+			"arn:aws:lambda:"+region+":"+Account+":function:"+i.function.Name)
 		_, _ = w.Write(call.event) // if the process has gone, invoke sees that
 	case <-r.Context().Done():
 	}
@@ -61,7 +62,8 @@ func (i *instance) finish(w http.ResponseWriter, r *http.Request, read func(body
 	}
 	outcome, status := read(body), http.StatusAccepted
 	if len(body) > MaxPayloadBytes {
-		outcome, status = result{err: fmt.Errorf("the function's reply is over Lambda's limit of %d bytes", MaxPayloadBytes)}, http.StatusRequestEntityTooLarge
+		outcome = result{err: fmt.Errorf("the function's reply is over Lambda's limit of %d bytes", MaxPayloadBytes)}
+		status = http.StatusRequestEntityTooLarge
 	}
 	outcome.delivered, outcome.reusable = true, true
 	w.WriteHeader(status)

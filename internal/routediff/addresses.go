@@ -25,7 +25,12 @@ func (c *comparison) compareAddresses() {
 	case anyLost(was, now):
 		c.add(Change{Kind: AddressChanged, Old: joined(was), New: joined(now), Detail: consequence})
 	case len(was) == len(now) && c.before.Basis != c.after.Basis && !c.before.Imported:
-		c.add(Change{Kind: UnresolvedChanged, Old: joined(was), New: joined(now), Detail: "cannot tell whether the API's address moves"})
+		c.add(Change{
+			Kind:   UnresolvedChanged,
+			Old:    joined(was),
+			New:    joined(now),
+			Detail: "cannot tell whether the API's address moves",
+		})
 	}
 }
 
@@ -111,7 +116,8 @@ func collidingDomains(before, after *apimodel.App) (changes []Change) {
 			continue
 		}
 		changes = append(changes, Change{
-			Kind: DomainCollides, API: cmp.Or(apiByDomain[p.now.Name], resource(p.now)), Old: resource(p.was), New: resource(p.now),
+			Kind: DomainCollides, API: cmp.Or(apiByDomain[p.now.Name], resource(p.now)), Old: resource(p.was),
+			New:         resource(p.now),
 			FailsDeploy: true,
 			Detail: "deployment will fail, because " + p.now.Name + " will collide with the old resource, which still holds " +
 				"the name; keep the old logical ID, or remove the domain in an earlier deployment",

@@ -43,7 +43,12 @@ func (c *comparison) findExposedRequests(gone, fresh []*apimodel.Route) {
 	})
 	if !complete {
 		const why = "so many routes cross each other that the search stopped early"
-		c.add(Change{Kind: UnresolvedChanged, Old: why, New: why, Detail: "cannot tell whether a guarded request became public"})
+		c.add(Change{
+			Kind:   UnresolvedChanged,
+			Old:    why,
+			New:    why,
+			Detail: "cannot tell whether a guarded request became public",
+		})
 	}
 }
 
@@ -64,7 +69,9 @@ type shaped struct {
 
 // index returns an API's routes as a tree. Where conditions give a shape several
 // routes, it keeps a preferred one.
-func (s *exposureSearch) index(api *apimodel.API, isPreferred func(*apimodel.Route) bool) *routekey.Tree[*apimodel.Route] {
+func (s *exposureSearch) index(
+	api *apimodel.API, isPreferred func(*apimodel.Route) bool,
+) *routekey.Tree[*apimodel.Route] {
 	tree := &routekey.Tree[*apimodel.Route]{}
 	for _, preferred := range []bool{true, false} {
 		for _, route := range api.Routes {
@@ -106,7 +113,8 @@ func (s *exposureSearch) report(suspect, was, now *apimodel.Route, request strin
 	}
 	s.reported[pair[*apimodel.Route]{was, now}] = true
 	change := Change{
-		Kind: MadePublic, Route: suspect.Key, Old: fmt.Sprintf("%.500s", was.Guard()), New: fmt.Sprintf("%.500s", now.Guard()),
+		Kind: MadePublic, Route: suspect.Key, Old: fmt.Sprintf("%.500s", was.Guard()),
+		New:    fmt.Sprintf("%.500s", now.Guard()),
 		Detail: fmt.Sprintf("%s went to %q, and now goes to %q", request, was.Key, now.Key),
 	}
 	s.add(change)

@@ -70,14 +70,20 @@ func TestARequestThatWasGuardedAndNoLongerIs(t *testing.T) {
 			[]string{"!ANY /{proxy+}"}, []string{"!ANY /{proxy+}", "POST /admin"},
 			"made_public added", `POST /admin went to "ANY /{proxy+}", and now goes to "POST /admin"`,
 		},
-		"under $default":     {[]string{"!$default"}, []string{"!$default", "GET /a/{b}"}, "made_public added", "GET /a/{b} went"},
-		"uncovered":          {[]string{"!GET /a", "ANY /{x}"}, []string{"ANY /{x}"}, "made_public removed", `now goes to "ANY /{x}"`},
+		"under $default": {
+			[]string{"!$default"}, []string{"!$default", "GET /a/{b}"}, "made_public added", "GET /a/{b} went",
+		},
+		"uncovered": {
+			[]string{"!GET /a", "ANY /{x}"}, []string{"ANY /{x}"}, "made_public removed", `now goes to "ANY /{x}"`,
+		},
 		"uncovered $default": {[]string{"!GET /a", "$default"}, []string{"$default"}, "made_public removed", ""},
 		"one method of many": {
 			[]string{"!ANY /a", "!GET /{x}", "PUT /{x}"}, []string{"!GET /{x}", "PUT /{x}"}, "made_public removed", "PUT /a went",
 		},
 		"one value of many": {
-			[]string{"!GET /{x}/b", "GET /{y+}", "!GET /{x}/{z}"}, []string{"!GET /{x}/b", "GET /{y+}", "!GET /{x}/{z}", "GET /a/{z}"},
+			[]string{"!GET /{x}/b", "GET /{y+}", "!GET /{x}/{z}"}, []string{
+				"!GET /{x}/b", "GET /{y+}", "!GET /{x}/{z}", "GET /a/{z}",
+			},
 			"made_public added", "",
 		},
 		"only deeper paths": {
@@ -87,8 +93,10 @@ func TestARequestThatWasGuardedAndNoLongerIs(t *testing.T) {
 		"swapped for a wider one": {[]string{"!POST /a"}, []string{"ANY /a"}, "made_public removed added", ""},
 		"beside a guard":          {[]string{"!GET /a"}, []string{"!GET /a", "GET /b"}, "added", ""},
 		"behind a guard":          {[]string{"!GET /a"}, []string{"!GET /a", "GET /{x}"}, "added", ""},
-		"already public":          {[]string{"GET /{x}", "!$default"}, []string{"GET /{x}", "!$default", "GET /a"}, "added", ""},
-		"now a 404":               {[]string{"!GET /a", "GET /b"}, []string{"GET /b"}, "removed", ""},
+		"already public": {
+			[]string{"GET /{x}", "!$default"}, []string{"GET /{x}", "!$default", "GET /a"}, "added", "",
+		},
+		"now a 404": {[]string{"!GET /a", "GET /b"}, []string{"GET /b"}, "removed", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			wantChanges(t, read(t, withRoutes(tt.before...)), read(t, withRoutes(tt.after...)), tt.kinds, tt.text)
@@ -147,8 +155,10 @@ Resources:
 	R: {Type: ~Route, Properties: {ApiId: !Ref A, RouteKey: GET /a, AuthorizationType: JWT, AuthorizerId: !Ref J}}
 `
 	wantEdit(t, template, "Type: JWT", "Type: NONE", "made_public")
-	wantEdit(t, template, "Type: JWT", "Type: !If [Paid, JWT, NONE]", "made_public unresolved_changed", "in some deployments")
-	wantEdit(t, template, "a.example", "b.example", "authorizer_changed", "-> JWT J with JwtConfiguration.Issuer=https://b.example)")
+	wantEdit(t, template, "Type: JWT", "Type: !If [Paid, JWT, NONE]", "made_public unresolved_changed",
+		"in some deployments")
+	wantEdit(t, template, "a.example", "b.example", "authorizer_changed",
+		"-> JWT J with JwtConfiguration.Issuer=https://b.example)")
 	wantEdit(t, template, "staff", "renamed", "")
 }
 
@@ -171,10 +181,13 @@ Resources:
 `
 
 func TestAddresses(t *testing.T) {
-	wantEdit(t, onADomain, "mcp.example", "api.example", "address_changed", "https://api.example.com", "every token's audience moves")
+	wantEdit(t, onADomain, "mcp.example", "api.example", "address_changed", "https://api.example.com",
+		"every token's audience moves")
 	wantEdit(t, onADomain, "Stage: !Ref McpStage", "Stage: !Ref McpStage, ApiMappingKey: v1", "address_changed")
-	wantEdit(t, strings.ReplaceAll(onADomain, "mcp.example.com", "!Ref Host"), "one.", "two.", "unresolved_changed", "cannot tell")
-	wantEdit(t, onADomain, "Resources:", "Resources:\n\tBeta: {Type: ~Stage, Properties: {ApiId: !Ref McpApi, StageName: beta}}", "")
+	wantEdit(t, strings.ReplaceAll(onADomain, "mcp.example.com", "!Ref Host"), "one.", "two.", "unresolved_changed",
+		"cannot tell")
+	wantEdit(t, onADomain, "Resources:",
+		"Resources:\n\tBeta: {Type: ~Stage, Properties: {ApiId: !Ref McpApi, StageName: beta}}", "")
 
 	const imported = "Resources: {R: {Type: ~Route, Properties: {ApiId: abc, RouteKey: GET /a}}}"
 	wantEdit(t, imported, "abc", "xyz", "api_replaced")

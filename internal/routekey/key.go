@@ -52,7 +52,8 @@ func Parse(text string) (Key, error) {
 	}
 	method, path, _ := strings.Cut(text, " ")
 	if (method != Any && !IsRequestMethod(method)) || !strings.HasPrefix(path, "/") {
-		return Key{}, errors.New(`write it as an upper-case method, one space and a path, such as "GET /health", or as "$default"`)
+		return Key{}, errors.New(`write it as an upper-case method, one space and a path, such as "GET /health", ` +
+			`or as "$default"`)
 	}
 	key := Key{Method: method, Path: path}
 	if path == "/" {
@@ -65,7 +66,8 @@ func Parse(text string) (Key, error) {
 		}
 		segment := parseSegment(part)
 		if segment.Text == "" || strings.ContainsFunc(segment.Text, refusedInSegment) {
-			return Key{}, fmt.Errorf("API Gateway refuses the segment %q; use letters, digits and . : _ - or one whole {variable}", part)
+			return Key{}, fmt.Errorf("API Gateway refuses the segment %q; use letters, digits and . "+
+				": _ - or one whole {variable}", part)
 		}
 		key.Segments = append(key.Segments, segment)
 	}

@@ -13,7 +13,8 @@ import (
 )
 
 func TestParseRefuses(t *testing.T) {
-	for _, text := range []string{"", "/a", "get /a", "GET a", "GET  /a", "GET /a/", "GET //a", "GET /~a", "GET /v{n}", "GET /{}", "GET /{+}", "GET /{", "GET /{a+}/b", "GET /é"} {
+	for _, text := range []string{"", "/a", "get /a", "GET a", "GET  /a", "GET /a/", "GET //a", "GET /~a", "GET /v{n}",
+		"GET /{}", "GET /{+}", "GET /{", "GET /{a+}/b", "GET /é"} {
 		if key, err := Parse(text); err == nil {
 			t.Errorf("Parse(%q) = %+v", text, key)
 		}
@@ -37,12 +38,14 @@ func TestGrammarAgreesWithFamilies(t *testing.T) {
 
 func TestPrecedence(t *testing.T) {
 	var tree Tree[string]
-	for _, text := range []string{"$default", "ANY /{all+}", "GET /pets/{rest+}", "ANY /pets/{id}", "GET /pets/{id}", "GET /pets/1", "GET /{kind}/a/b"} {
+	for _, text := range []string{"$default", "ANY /{all+}", "GET /pets/{rest+}", "ANY /pets/{id}", "GET /pets/{id}",
+		"GET /pets/1", "GET /{kind}/a/b"} {
 		tree.Add(MustParse(text), text)
 	}
 	for request, want := range map[string]string{
 		"GET /pets/1": "GET /pets/1", "GET /pets/2": "GET /pets/{id}", "PUT /pets/1": "ANY /pets/{id}",
-		"GET /pets/a/b": "GET /{kind}/a/b", "GET /pets/1/": "GET /pets/{rest+}", "PUT /x/y": "ANY /{all+}", "GET /": "$default",
+		"GET /pets/a/b": "GET /{kind}/a/b", "GET /pets/1/": "GET /pets/{rest+}", "PUT /x/y": "ANY /{all+}",
+		"GET /": "$default",
 	} {
 		method, path, _ := strings.Cut(request, " ")
 		if got, _ := tree.Find(method, path); got != want {
@@ -76,7 +79,9 @@ func randomRoute(random *rand.Rand) bruteRoute {
 	var path, expression, rank string
 	tier := "0"
 	for i := range random.IntN(4) {
-		choice := [][3]string{{"a", "a", "0"}, {"b", "b", "0"}, {fmt.Sprintf("{v%d}", i), "([^/]+)", "1"}, {"{rest+}", "(.+)", "2"}}[random.IntN(7)/2]
+		choice := [][3]string{
+			{"a", "a", "0"}, {"b", "b", "0"}, {fmt.Sprintf("{v%d}", i), "([^/]+)", "1"}, {"{rest+}", "(.+)", "2"},
+		}[random.IntN(7)/2]
 		path, expression, rank = path+"/"+choice[0], expression+"/"+choice[1], rank+choice[2]
 		if choice[2] == "2" {
 			tier = "1"
@@ -87,7 +92,10 @@ func randomRoute(random *rand.Rand) bruteRoute {
 		path, expression = "/", "/"
 	}
 	method := [][3]string{{"GET", "GET", "0"}, {"POST", "POST", "0"}, {"ANY", `\w+`, "1"}}[random.IntN(3)]
-	return bruteRoute{MustParse(method[0] + " " + path), regexp.MustCompile("^" + method[1] + " " + expression + "$"), tier + rank + method[2]}
+	return bruteRoute{
+		MustParse(method[0] + " " + path), regexp.MustCompile("^" + method[1] + " " + expression + "$"),
+		tier + rank + method[2],
+	}
 }
 
 func TestTreeEqualsBruteForce(t *testing.T) {
@@ -126,7 +134,8 @@ func TestTreeEqualsBruteForce(t *testing.T) {
 		complete := tree.Overlaps(func(i, j int) {
 			got[[2]int{min(i, j), max(i, j)}]++
 			method, path := CommonRequest(routes[i].key, routes[j].key)
-			if request := method + " " + path; !routes[i].matcher.MatchString(request) || !routes[j].matcher.MatchString(request) {
+			if request := method + " " + path; !routes[i].matcher.MatchString(request) ||
+				!routes[j].matcher.MatchString(request) {
 				t.Fatalf("%s does not match both %s and %s", request, routes[i].key, routes[j].key)
 			}
 		})
@@ -142,7 +151,8 @@ func checkRequest(t *testing.T, tree *Tree[int], routes []bruteRoute, method, pa
 	for i, route := range routes {
 		groups := route.matcher.FindStringSubmatch(method + " " + path)
 		params, ok := route.key.Match(method, path)
-		if ok != (groups != nil) || (ok && !slices.Equal(slices.Sorted(maps.Values(params)), slices.Sorted(slices.Values(groups[1:])))) {
+		if ok != (groups != nil) ||
+			(ok && !slices.Equal(slices.Sorted(maps.Values(params)), slices.Sorted(slices.Values(groups[1:])))) {
 			t.Fatalf("%s against %s %s = %v, %v; want %q", route.key, method, path, params, ok, groups)
 		}
 		if !ok {

@@ -14,8 +14,9 @@ import (
 // to it needs a new format number and a reader for the old one.
 const (
 	markdownMarker = "<!-- mcpfamily routes, format 1 -->"
-	markdownHead   = "| Route | Kind | Role | Authorizer | Target | Logical ID | Unresolved |\n|---|---|---|---|---|---|---|\n"
-	markdownCells  = 7
+	markdownHead   = "| Route | Kind | Role | Authorizer | Target | Logical ID | Unresolved |\n" +
+		"|---|---|---|---|---|---|---|\n"
+	markdownCells = 7
 )
 
 // Markdown returns one table an API. Columns are not padded, so that a change
