@@ -179,7 +179,8 @@ func (l *loader) addTemplate(data []byte, s *stack) error {
 	s.Bytes, s.Resources = len(data), len(asObject(s.template["Resources"]))
 
 	// Most templates have no transform, and need not be walked for one.
-	if bytes.Contains(data, []byte("Transform")) || bytes.Contains(data, []byte(samPrefix)) {
+	mentions := func(text string) bool { return bytes.Contains(data, []byte(text)) }
+	if mentions("Transform") || mentions(samPrefix) || mentions(forEachPrefix) {
 		if err := l.expandTransforms(s); err != nil {
 			return err
 		}
