@@ -51,7 +51,8 @@ func bearerToken(authorization []string) (token string, sent bool) {
 }
 
 func (f *facade) checkMembership(c *call, claims *Claims) *failure {
-	if f.Permit == nil {
+	// The broker has asked already, and its tokens hold only some of the claims.
+	if f.Permit == nil || f.Broker != nil {
 		return nil
 	}
 	permitted, err := f.Permit(c, c.endpoint, claims)

@@ -48,6 +48,11 @@ type Config struct {
 	// an error 503.
 	Permit func(context.Context, Endpoint, *Claims) (bool, error)
 
+	// Broker makes each endpoint its own authorization server. It comes from
+	// mcpbroker.New, and goes with a family that has Broker set. Permit then judges
+	// at login and at each refresh, on all of the provider's claims.
+	Broker Broker
+
 	// RootProvider is the provider that root discovery describes. The default is
 	// Provider; with neither, root discovery answers 404.
 	RootProvider *Provider
@@ -106,6 +111,12 @@ func (c *Config) check() error {
 	case c.Family.OAuth != mcproutes.OAuthFull && (c.AuthorizeHandler != nil || c.TokenHandler != nil):
 		return errors.New("AuthorizeHandler or TokenHandler is set, but the family has no such route; " +
 			"deploy it with OAuth: mcproutes.OAuthFull")
+	case c.Family.Broker && c.Broker == nil:
+		return errors.New("Broker is nil, but the family has the broker's routes; set it to what mcpbroker.New returns")
+	case !c.Family.Broker && c.Broker != nil:
+		return errors.New("Broker is set, but the family lacks its routes; deploy it with ServerProps.Broker")
+	case c.Broker != nil && (c.AuthorizeHandler != nil || c.TokenHandler != nil || c.RootProvider != nil):
+		return errors.New("AuthorizeHandler, TokenHandler or RootProvider is set beside Broker, which does that job; remove it")
 	case c.BaseURL == "" && len(c.AllowedHosts) == 0:
 		return fmt.Errorf("BaseURL is empty; set it (%s in the environment) to the server's public address, "+
 			"or list AllowedHosts", deployenv.BaseURL)

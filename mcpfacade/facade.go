@@ -49,7 +49,13 @@ func New(config Config) (http.Handler, error) {
 	}
 	f.Logger = cmp.Or(f.Logger, slog.Default())
 	f.relay = newRelay(&f.Config)
-	f.auth = withOwnHandlers(f.relay, &f.Config)
+	f.auth = relayed{f, f.relay}
+	if f.Broker != nil {
+		if err := f.Broker.Start(f.Config); err != nil {
+			return nil, err
+		}
+		f.auth = brokered{f}
+	}
 	for _, declared := range f.table {
 		if err := f.addRoute(declared); err != nil {
 			return nil, err
@@ -65,24 +71,19 @@ func (f *facade) addRoute(declared mcproutes.Route) error {
 	if r.Pattern != "" {
 		r.pattern = routekey.MustParse("POST " + r.Pattern)
 	}
-	switch r.Role {
-	case mcproutes.RoleMCP:
+	switch {
+	case r.Role == mcproutes.RoleMCP:
 		r.serve = f.forTenant(f.serveMCP)
-	case mcproutes.RoleProtectedResource:
+	case r.Role == mcproutes.RoleProtectedResource:
 		r.serve = f.forTenant(f.serveProtectedResource)
-	case mcproutes.RoleDiscovery, mcproutes.RoleSuffixDiscovery:
-		r.serve = f.forTenant(f.serveDiscovery)
-	case mcproutes.RoleAuthorize:
-		r.serve = f.forTenant(f.auth.authorize)
-	case mcproutes.RoleToken:
-		r.serve = f.forTenant(f.auth.token)
-	case mcproutes.RoleRootDiscovery:
-		r.serve = f.serveRootDiscovery
-	case mcproutes.RolePreflight:
+	case r.Role == mcproutes.RolePreflight:
 		// It succeeds for any tenant, so that the page can read the answer that follows.
 		p := newPreflight(f.table, r.Path)
 		r.serve, r.cors = p.serve, p.cors
 	default:
+		r.serve = f.auth.handlerFor(r.Role)
+	}
+	if r.serve == nil {
 		return fmt.Errorf("mcpfacade: the route %q has the role %q, which has no handler", r.Key(), r.Role)
 	}
 	f.routes.Add(r.key, r)
@@ -92,12 +93,12 @@ func (f *facade) addRoute(declared mcproutes.Route) error {
 // logDoubts reports settings that work, but probably not as meant.
 func (f *facade) logDoubts() {
 	multiTenant := slices.ContainsFunc(f.table, hasVariables)
-	if multiTenant && f.Provider != nil && f.Provider.Bind == nil && f.Permit == nil {
+	if multiTenant && f.Provider != nil && f.Provider.Bind == nil && f.Permit == nil && f.Broker == nil {
 		f.Logger.Warn("mcpfacade: every tenant shares one provider and Config.Permit is not set, so any user whom " +
 			"the provider gives a token for an endpoint can use it; set Permit to check membership")
 	}
 	// The stack and the code may be deployed apart, so neither of these stops the other routes.
-	if f.Family.RootDiscovery && f.rootProvider() == nil {
+	if f.Family.RootDiscovery && f.rootProvider() == nil && f.Broker == nil {
 		f.Logger.Warn("mcpfacade: the family has root discovery, which belongs to no tenant, so it answers 404; " +
 			"set Config.RootProvider, or deploy without RootDiscovery")
 	}
@@ -159,7 +160,7 @@ func (f *facade) providerOf(c *call) (*Provider, *failure) {
 		return nil, unavailable("the tenant could not be looked up", err)
 	}
 	err = provider.check(f.Family.OAuth)
-	if err == nil && !f.relay.issuers.knows(provider.Issuer) {
+	if err == nil && !f.relay.issuers.Knows(provider.Issuer) {
 		err = provider.checkIssuer()
 	}
 	if err != nil {

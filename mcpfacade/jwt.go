@@ -1,12 +1,14 @@
 package mcpfacade
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
+	"github.com/mcpfamily/mcpfamily/internal/upstream"
 )
 
 const (
@@ -16,20 +18,13 @@ const (
 	clockSkew = time.Minute
 )
 
-// Only public-key algorithms: with HMAC, a published key would sign tokens.
-var algorithms = []jose.SignatureAlgorithm{
-	jose.RS256, jose.RS384, jose.RS512,
-	jose.PS256, jose.PS384, jose.PS512,
-	jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
-}
-
 const errMalformed refusal = "the token is not a JWT signed with a public-key algorithm"
 
 func (rl *relay) verifyJWT(c *call, text string) (*Claims, error) {
 	if len(text) > maxTokenBytes {
 		return nil, errMalformed
 	}
-	token, err := jwt.ParseSigned(text, algorithms)
+	token, err := jwt.ParseSigned(text, upstream.Algorithms)
 	if err != nil {
 		return nil, errMalformed
 	}
@@ -53,11 +48,13 @@ func (rl *relay) verifyJWT(c *call, text string) (*Claims, error) {
 	case !isAccessToken(token.Headers[0], raw, c):
 		return nil, refusal("the token is not an access token")
 	}
-	issuer := rl.issuers.of(c.provider.Issuer)
-	if err := issuer.verifySignature(c, token); err != nil {
+	issuer := rl.issuers.Of(c.provider.Issuer)
+	if err := issuer.VerifySignature(c, token); errors.Is(err, upstream.ErrSignature) {
+		return nil, refusal(err.Error())
+	} else if err != nil {
 		return nil, err
 	}
-	rl.issuers.keep(issuer)
+	rl.issuers.Keep(issuer)
 	return &Claims{
 		Issuer:   standard.Issuer,
 		Subject:  standard.Subject,

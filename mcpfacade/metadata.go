@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 
+	"github.com/mcpfamily/mcpfamily/internal/upstream"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
@@ -17,20 +18,7 @@ type resourceMetadata struct {
 	BearerMethods        []string `json:"bearer_methods_supported"`
 }
 
-// serverMetadata is RFC 8414's document.
-type serverMetadata struct {
-	Issuer                string   `json:"issuer"`
-	AuthorizationEndpoint string   `json:"authorization_endpoint"`
-	TokenEndpoint         string   `json:"token_endpoint"`
-	RegistrationEndpoint  string   `json:"registration_endpoint,omitempty"`
-	JWKSURI               string   `json:"jwks_uri,omitempty"`
-	Scopes                []string `json:"scopes_supported,omitempty"`
-	ResponseTypes         []string `json:"response_types_supported"`
-	GrantTypes            []string `json:"grant_types_supported"`
-	AuthMethods           []string `json:"token_endpoint_auth_methods_supported"`
-	ChallengeMethods      []string `json:"code_challenge_methods_supported"`
-	ClientIDDocuments     bool     `json:"client_id_metadata_document_supported,omitempty"`
-}
+type serverMetadata = upstream.ServerMetadata
 
 // serveProtectedResource never calls the provider: after a 5xx here, clients
 // start guessing at other paths.
@@ -45,10 +33,13 @@ func (f *facade) serveProtectedResource(w http.ResponseWriter, _ *http.Request, 
 }
 
 func (f *facade) serveDiscovery(w http.ResponseWriter, _ *http.Request, c *call) *failure {
-	document, failed := f.auth.metadata(c)
+	theirs, failed := f.relay.target(c)
 	if failed != nil {
 		return failed
 	}
+	document := describe(c.provider, theirs)
+	document.Issuer = c.endpoint.URL
+	f.nameOwnRoutes(&document, c)
 	writeJSON(w, http.StatusOK, metadataCacheControl, document)
 	return nil
 }
@@ -61,16 +52,40 @@ func (f *facade) serveRootDiscovery(w http.ResponseWriter, _ *http.Request, c *c
 	if c.provider = f.rootProvider(); c.provider == nil {
 		return notFound
 	}
-	document, failed := f.relay.describeProvider(c)
+	theirs, failed := f.relay.readProvider(c)
 	if failed != nil {
 		return failed
 	}
+	document := describe(c.provider, theirs)
 	document.Issuer = c.baseURL
-	tokenRoutes := f.table.Select(mcproutes.Selector{Role: mcproutes.RoleToken})
-	if len(tokenRoutes) == 1 && !hasVariables(tokenRoutes[0]) {
-		c.endpoint.Path = tokenRoutes[0].Pattern
-		f.auth.nameRoutes(&document, c)
+	if f.takeOnlyEndpoint(c) && f.Family.OAuth == mcproutes.OAuthFull {
+		f.nameOwnRoutes(&document, c)
 	}
 	writeJSON(w, http.StatusOK, metadataCacheControl, document)
 	return nil
+}
+
+// takeOnlyEndpoint gives a call the family's endpoint, if it has just one.
+func (f *facade) takeOnlyEndpoint(c *call) bool {
+	routes := f.table.Select(mcproutes.Selector{Role: mcproutes.RoleMCP, Method: http.MethodPost})
+	if len(routes) != 1 || hasVariables(routes[0]) {
+		return false
+	}
+	path := routes[0].Pattern
+	c.endpoint = Endpoint{Kind: routes[0].Kind, Pattern: path, Path: path, URL: c.baseURL + path}
+	return true
+}
+
+// nameOwnRoutes makes a provider's document tell of the endpoint's routes. Where the
+// user's own handlers serve those, it leaves out what is true only of the provider.
+func (f *facade) nameOwnRoutes(document *serverMetadata, c *call) {
+	document.AuthorizationEndpoint = c.url(mcproutes.AuthorizationAuthorizePathForResourcePath)
+	document.TokenEndpoint = c.url(mcproutes.AuthorizationTokenPathForResourcePath)
+	if f.TokenHandler != nil {
+		document.JWKSURI = "" // the provider may not be who signs the tokens
+	}
+	// While either route is relayed, a client must still be one that the provider knows.
+	if f.TokenHandler != nil && f.AuthorizeHandler != nil {
+		document.RegistrationEndpoint, document.ClientIDDocuments = "", false
+	}
 }

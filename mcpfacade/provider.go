@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mcpfamily/mcpfamily/internal/upstream"
 	"github.com/mcpfamily/mcpfamily/internal/weburl"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
@@ -51,6 +52,39 @@ type Provider struct {
 	// AllowClientCredentials has the relay pass on the client_credentials grant,
 	// so that a machine can get a token for an endpoint.
 	AllowClientCredentials bool
+
+	// Client is the one client that the broker logs users in as. With a broker it is
+	// required, Scopes and RequiredScopes are the endpoint's own, and AuthorizeParams
+	// is the only other field that applies.
+	Client *ProviderClient
+}
+
+// ProviderClient is the broker's registration at a provider.
+type ProviderClient struct {
+	ID string
+	// Secret is empty for a public client. PKCE is always used.
+	Secret string
+	// Scopes are asked of the provider. For OpenID Connect the default is openid, and
+	// those of email, profile and offline_access that the provider lists.
+	Scopes []string
+
+	// AuthorizeURL, TokenURL and Identify are for plain OAuth 2, such as GitHub's.
+	// Without them the provider's issuer must have OpenID discovery.
+	AuthorizeURL, TokenURL string
+	// Identify returns the claims of the user whom a provider's access token belongs
+	// to. "sub" must be text that never changes. It returns an error that wraps
+	// [ErrInvalidToken] if the token has been revoked.
+	Identify func(ctx context.Context, accessToken string) (map[string]any, error)
+
+	// Where tenants have different providers, the broker must know which one answered.
+	// A provider that sends no iss parameter needs one of these two.
+
+	// CallbackName gives the provider a redirect URI of its own: the callback's, with
+	// "?provider=" and this name. No other provider may have the same.
+	CallbackName string
+	// Trusted says that no tenant's provider would steal this one's codes, as when
+	// all tenants share it.
+	Trusted bool
 }
 
 // Mode says which authorization server an endpoint's metadata names.
@@ -148,8 +182,7 @@ func isScope(scope string) bool {
 	return scope != ""
 }
 
-// offlineAccess asks a provider for a refresh token.
-const offlineAccess = "offline_access"
+const offlineAccess = upstream.OfflineAccess
 
 // scopesToRequest returns Scopes, and each required scope that they lack.
 func (p *Provider) scopesToRequest() []string {

@@ -7,15 +7,16 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/mcpfamily/mcpfamily/internal/upstream"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
-// A relay is the authServer that leaves logins to each endpoint's provider. In
+// A relay leaves logins to each endpoint's provider. In
 // direct mode it names the provider, and its routes serve only the clients that
 // do not read metadata.
 type relay struct {
 	routes  mcproutes.OAuthRoutes
-	issuers *issuers
+	issuers *upstream.Issuers
 	logger  *slog.Logger
 	// passesOnLogins is false when the user's own handler sends browsers onward.
 	passesOnLogins bool
@@ -24,7 +25,7 @@ type relay struct {
 func newRelay(config *Config) *relay {
 	return &relay{
 		routes:         config.Family.OAuth,
-		issuers:        newIssuers(cmp.Or(config.HTTPClient, http.DefaultClient), config.Logger),
+		issuers:        upstream.NewIssuers(cmp.Or(config.HTTPClient, http.DefaultClient), config.Logger),
 		logger:         config.Logger,
 		passesOnLogins: config.AuthorizeHandler == nil,
 	}
@@ -37,43 +38,18 @@ func (rl *relay) issuer(c *call) string {
 	return c.provider.Issuer
 }
 
-func (rl *relay) metadata(c *call) (serverMetadata, *failure) {
-	upstream, failed := rl.target(c)
-	if failed != nil {
-		return serverMetadata{}, failed
-	}
-	document := describe(c.provider, upstream)
-	document.Issuer = c.endpoint.URL
-	rl.nameRoutes(&document, c)
-	return document, nil
-}
-
-func (rl *relay) nameRoutes(document *serverMetadata, c *call) {
-	document.AuthorizationEndpoint = c.url(mcproutes.AuthorizationAuthorizePathForResourcePath)
-	document.TokenEndpoint = c.url(mcproutes.AuthorizationTokenPathForResourcePath)
-}
-
-// describeProvider returns a document that names the provider's own endpoints.
-func (rl *relay) describeProvider(c *call) (serverMetadata, *failure) {
-	upstream, failed := rl.readProvider(c)
-	if failed != nil {
-		return serverMetadata{}, failed
-	}
-	return describe(c.provider, upstream), nil
-}
-
 // describe returns a provider's metadata as clients of ours need to see it.
-func describe(p *Provider, upstream *providerMetadata) serverMetadata {
-	document := upstream.serverMetadata
+func describe(p *Provider, theirs *upstream.Metadata) serverMetadata {
+	document := theirs.ServerMetadata
 	document.ResponseTypes = []string{"code"}
 	document.GrantTypes = p.grants()
 	// Cognito supports S256 without saying so, and clients refuse a server that does not say so.
 	document.ChallengeMethods = []string{"S256"}
 	// Cognito and Entra take public clients without listing "none".
-	document.AuthMethods = append([]string{"none"}, upstream.AuthMethods...)
+	document.AuthMethods = append([]string{"none"}, theirs.AuthMethods...)
 	// Clients ask for a refresh token only if they see this scope.
 	document.Scopes = p.scopesToRequest()
-	if slices.Contains(upstream.Scopes, offlineAccess) && !slices.Contains(document.Scopes, offlineAccess) {
+	if slices.Contains(theirs.Scopes, offlineAccess) && !slices.Contains(document.Scopes, offlineAccess) {
 		document.Scopes = append(document.Scopes, offlineAccess)
 	}
 	if p.HideRegistration {
@@ -82,19 +58,19 @@ func describe(p *Provider, upstream *providerMetadata) serverMetadata {
 	return document
 }
 
-func (rl *relay) readProvider(c *call) (*providerMetadata, *failure) {
-	metadata, err := rl.issuers.of(c.provider.Issuer).metadata.get(c)
-	if err == nil && (metadata.value.AuthorizationEndpoint == "" || metadata.value.TokenEndpoint == "") {
+func (rl *relay) readProvider(c *call) (*upstream.Metadata, *failure) {
+	metadata, err := rl.issuers.Of(c.provider.Issuer).Metadata(c)
+	if err == nil && (metadata.AuthorizationEndpoint == "" || metadata.TokenEndpoint == "") {
 		err = errors.New("it lacks authorization_endpoint or token_endpoint")
 	}
 	if err != nil {
 		return nil, unavailable("the provider's metadata could not be read", err)
 	}
-	return metadata.value, nil
+	return metadata, nil
 }
 
 // target is readProvider for a provider that logins are about to be relayed to.
-func (rl *relay) target(c *call) (*providerMetadata, *failure) {
+func (rl *relay) target(c *call) (*upstream.Metadata, *failure) {
 	metadata, failed := rl.readProvider(c)
 	if failed != nil {
 		return nil, failed
@@ -102,7 +78,7 @@ func (rl *relay) target(c *call) (*providerMetadata, *failure) {
 	if metadata.SendsIss && rl.passesOnLogins && c.provider.Mode != ModeDirect {
 		const advice = "this provider needs direct mode: it sends its own iss parameter back to clients, " +
 			"which they refuse after a relayed login; set Provider.Mode to mcpfacade.ModeDirect"
-		rl.issuers.of(c.provider.Issuer).needsDirectMode.Do(func() {
+		rl.issuers.Of(c.provider.Issuer).NeedsDirectMode.Do(func() {
 			rl.logger.ErrorContext(c, "mcpfacade: "+advice, "issuer", c.provider.Issuer)
 		})
 		return nil, refuse(http.StatusInternalServerError, "server_error", advice)

@@ -39,7 +39,7 @@ func (rl *relay) authorize(w http.ResponseWriter, r *http.Request, c *call) *fai
 	if failed != nil {
 		return failed
 	}
-	upstream, failed := rl.target(c)
+	theirs, failed := rl.target(c)
 	if failed != nil {
 		return failed
 	}
@@ -56,7 +56,7 @@ func (rl *relay) authorize(w http.ResponseWriter, r *http.Request, c *call) *fai
 		params.Set(name, value)
 	}
 	// A query in the provider's own URL, such as a policy's name, wins over the client's.
-	location, query, _ := strings.Cut(upstream.AuthorizationEndpoint, "?")
+	location, query, _ := strings.Cut(theirs.AuthorizationEndpoint, "?")
 	own, _ := url.ParseQuery(query)
 	for name, values := range own {
 		params[name] = values

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/mcpfamily/mcpfamily/internal/upstream"
 )
 
 const (
@@ -29,28 +31,28 @@ func (rl *relay) token(w http.ResponseWriter, r *http.Request, c *call) *failure
 	if failed != nil {
 		return failed
 	}
-	upstream, failed := rl.target(c)
+	theirs, failed := rl.target(c)
 	if failed != nil {
 		return failed
 	}
-	reply, err := rl.exchange(c, upstream.TokenEndpoint, form, r.Header)
+	reply, err := rl.exchange(c, theirs.TokenEndpoint, form, r.Header)
 	if err != nil {
 		return unavailable("the provider's token endpoint did not answer", err)
 	}
 
 	for _, name := range []string{"WWW-Authenticate", "Retry-After"} {
-		if value := reply.header.Get(name); value != "" && len(value) <= maxPassedHeaderBytes {
+		if value := reply.Header.Get(name); value != "" && len(value) <= maxPassedHeaderBytes {
 			w.Header().Set(name, value)
 		}
 	}
 	// A provider's error page must not run as HTML on our origin.
 	contentType := "text/plain; charset=utf-8"
-	if json.Valid(reply.body) {
+	if json.Valid(reply.Body) {
 		contentType = "application/json"
 	}
 	setContent(w, contentType, noStore)
-	w.WriteHeader(reply.status)
-	_, _ = w.Write(reply.body) // fails only if the client has gone
+	w.WriteHeader(reply.Status)
+	_, _ = w.Write(reply.Body) // fails only if the client has gone
 	return nil
 }
 
@@ -118,12 +120,12 @@ func withParam(form string, params url.Values, name, value string) string {
 	return params.Encode()
 }
 
-func (rl *relay) exchange(ctx context.Context, endpoint, form string, from http.Header) (providerReply, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience(ctx, tokenTimeout))
+func (rl *relay) exchange(ctx context.Context, endpoint, form string, from http.Header) (upstream.Reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, upstream.Patience(ctx, tokenTimeout))
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, strings.NewReader(form))
 	if err != nil {
-		return providerReply{}, err
+		return upstream.Reply{}, err
 	}
 	request.Header.Set("Content-Type", formType)
 	// Only client credentials go on. A bearer token is for us, and is never passed to anyone.
@@ -134,9 +136,9 @@ func (rl *relay) exchange(ctx context.Context, endpoint, form string, from http.
 	if origin := from.Get("Origin"); origin != "" {
 		request.Header.Set("Origin", origin)
 	}
-	reply, err := rl.issuers.client.send(request)
-	if err == nil && reply.status/100 == 3 {
-		err = fmt.Errorf("it redirected with status %d, which is not followed", reply.status)
+	reply, err := rl.issuers.Client.Send(request)
+	if err == nil && reply.Status/100 == 3 {
+		err = fmt.Errorf("it redirected with status %d, which is not followed", reply.Status)
 	}
 	return reply, err
 }

@@ -2,8 +2,9 @@ package mcpfacade
 
 import (
 	"encoding/json"
-	"fmt"
 	"net/http"
+
+	"github.com/mcpfamily/mcpfamily/internal/upstream"
 )
 
 const noStore = "no-store"
@@ -53,7 +54,7 @@ func unavailable(what string, cause error) *failure {
 
 func (f *facade) writeFailure(w http.ResponseWriter, c *call, failed *failure) {
 	if failed.cause != nil {
-		f.Logger.ErrorContext(c, "mcpfacade: "+failed.description, "endpoint", c.endpoint.Path, "error", clip(failed.cause))
+		f.Logger.ErrorContext(c, "mcpfacade: "+failed.description, "endpoint", c.endpoint.Path, "error", upstream.Clip(failed.cause))
 	}
 	if failed.challenge != "" {
 		w.Header().Set("WWW-Authenticate", failed.challenge)
@@ -63,6 +64,3 @@ func (f *facade) writeFailure(w http.ResponseWriter, c *call, failed *failure) {
 	}
 	writeJSON(w, failed.status, noStore, map[string]string{"error": failed.code, "error_description": failed.description})
 }
-
-// clip keeps a log line short, whatever a provider put in an error.
-func clip(err error) string { return fmt.Sprintf("%.1000s", err.Error()) }

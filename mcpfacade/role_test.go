@@ -9,7 +9,9 @@ import (
 )
 
 func TestARoleWithNoHandlerIsRefused(t *testing.T) {
-	err := new(facade).addRoute(mcproutes.Route{Method: "GET", Path: "/trial", Role: "trial"})
+	f := new(facade)
+	f.auth = relayed{f: f}
+	err := f.addRoute(mcproutes.Route{Method: "GET", Path: "/trial", Role: "trial"})
 	if !strings.Contains(fmt.Sprint(err), `the role "trial", which has no handler`) {
 		t.Errorf("got %v", err)
 	}

@@ -17,6 +17,10 @@ const (
 	AuthorizationServerPrefix = "/.well-known/oauth-authorization-server"
 )
 
+// DefaultCallbackPath is the broker's redirect path, which is registered at providers.
+// It is from the contract's second version, which changes nothing in the first.
+const DefaultCallbackPath = "/_oauth/mcp/callback"
+
 // OpenIDConfigurationPath is where an OpenID provider has its metadata, under its
 // issuer. It is not part of the contract and no family serves it, but clients try it.
 const OpenIDConfigurationPath = "/.well-known/openid-configuration"

@@ -16,6 +16,8 @@ var (
 	asSuffixDiscovery   = derivation{suffix: AuthorizationServerPrefix}
 	asAuthorize         = derivation{prefix: AuthorizationServerPrefix, suffix: "/authorize"}
 	asToken             = derivation{prefix: AuthorizationServerPrefix, suffix: "/token"}
+	asRegister          = derivation{prefix: AuthorizationServerPrefix, suffix: "/register"}
+	asRevoke            = derivation{prefix: AuthorizationServerPrefix, suffix: "/revoke"}
 )
 
 func (d derivation) of(resourcePath string) string {
@@ -54,6 +56,12 @@ func AuthorizationAuthorizePathForResourcePath(resourcePath string) string {
 // endpoint.
 func AuthorizationTokenPathForResourcePath(resourcePath string) string {
 	return asToken.of(resourcePath)
+}
+
+// AuthorizationRegisterPathForResourcePath returns the path of a resource's client
+// registration endpoint. It is from the contract's second version.
+func AuthorizationRegisterPathForResourcePath(resourcePath string) string {
+	return asRegister.of(resourcePath)
 }
 
 // AuthorizationServerSuffixPathForResourcePath returns the discovery path that

@@ -85,6 +85,10 @@ func (e EndpointPath) OAuthAuthorizePath() (string, error) { return e.build(asAu
 // OAuthTokenPath returns the path of the endpoint's token endpoint.
 func (e EndpointPath) OAuthTokenPath() (string, error) { return e.build(asToken) }
 
+// OAuthRegisterPath returns the path of the endpoint's client registration endpoint.
+// It is from the contract's second version.
+func (e EndpointPath) OAuthRegisterPath() (string, error) { return e.build(asRegister) }
+
 // OAuthAuthorizationServerSuffixPath returns the path of the endpoint's RFC 8414
 // metadata with the well-known name last.
 func (e EndpointPath) OAuthAuthorizationServerSuffixPath() (string, error) {

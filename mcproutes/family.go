@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // Family says which routes a server has. The zero value is the contract's four
@@ -27,6 +28,12 @@ type Family struct {
 
 	// Preflight adds an OPTIONS route to each path that a web page can fetch.
 	Preflight bool
+
+	// Broker makes each endpoint its own authorization server, served by package
+	// mcpbroker. It adds three routes to each pattern, and one callback.
+	Broker bool
+	// CallbackPath is the broker's callback. The default is [DefaultCallbackPath].
+	CallbackPath string
 }
 
 // OAuthRoutes says how much OAuth a [Family] has.
@@ -54,7 +61,7 @@ func (o OAuthRoutes) String() string {
 func (o OAuthRoutes) isValid() bool { return OAuthFull <= o && o <= OAuthNone }
 
 // Table computes the family's routes: kinds in contract order, then custom
-// patterns, then root discovery, then preflight routes.
+// patterns, then root discovery and the callback, then preflight routes.
 //
 // It returns a [*FieldError] that wraps [ErrInvalidFamily] for a pattern that
 // API Gateway would refuse, and for two routes of the same shape.
@@ -65,6 +72,9 @@ func (f Family) Table() (Table, error) {
 	if f.RootDiscovery && f.OAuth == OAuthNone {
 		return nil, invalidFamily("RootDiscovery", "true",
 			"OAuthNone leaves nothing to discover; turn it off or choose other OAuth routes")
+	}
+	if err := f.checkBroker(); err != nil {
+		return nil, err
 	}
 	patterns, err := f.patterns()
 	if err != nil {
@@ -79,7 +89,7 @@ func (f Family) Table() (Table, error) {
 		}
 	}
 	for _, row := range f.rowsAt(onTheHost) {
-		table = row.appendRoutes(table, Route{Path: row.path.of("/")})
+		table = row.appendRoutes(table, Route{Path: row.hostPath(f)})
 	}
 	if err := f.checkShapes(table); err != nil {
 		return nil, err
@@ -90,6 +100,23 @@ func (f Family) Table() (Table, error) {
 		}
 	}
 	return table, nil
+}
+
+func (f Family) checkBroker() error {
+	switch {
+	case f.Broker && f.OAuth != OAuthFull:
+		return invalidFamily("Broker", "true", "the broker needs every OAuth route; leave OAuth as OAuthFull")
+	case f.CallbackPath == "":
+		return nil
+	case !f.Broker:
+		return invalidFamily("CallbackPath", f.CallbackPath, "only the broker has a callback; set Broker, or remove it")
+	case strings.Contains(f.CallbackPath, "{"):
+		return invalidFamily("CallbackPath", f.CallbackPath, "it is registered at providers as one URL; remove the variable")
+	}
+	if problem := patternProblem(f.CallbackPath); problem != "" {
+		return invalidFamily("CallbackPath", f.CallbackPath, problem)
+	}
+	return nil
 }
 
 func (f Family) patterns() ([]kindPattern, error) {
@@ -152,10 +179,13 @@ func (f Family) checkShapes(table Table) error {
 }
 
 func (f Family) clash(a, b Route) error {
-	// The contract's own routes never clash, so one of the two is custom.
-	index := max(slices.Index(f.Patterns, a.Pattern), slices.Index(f.Patterns, b.Pattern))
 	detail := fmt.Sprintf("%q (%s) and %q (%s) have the same shape, which API Gateway refuses; "+
 		"remove a pattern or change a literal segment", a.Key(), a.Role, b.Key(), b.Role)
+	// The contract's own routes never clash, so a custom pattern or the callback's path is at fault.
+	index := max(slices.Index(f.Patterns, a.Pattern), slices.Index(f.Patterns, b.Pattern))
+	if index < 0 {
+		return invalidFamily("CallbackPath", f.CallbackPath, detail)
+	}
 	return invalidFamily(fmt.Sprintf("Patterns[%d]", index), f.Patterns[index], detail)
 }
 

@@ -1,6 +1,9 @@
 package mcproutes
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Role is the job that a route does.
 type Role string
@@ -13,7 +16,11 @@ const (
 	RoleSuffixDiscovery   Role = "suffix_discovery"   // the same, with the well-known name last
 	RoleAuthorize         Role = "authorize"          // the OAuth authorization endpoint
 	RoleToken             Role = "token"              // the OAuth token endpoint
+	RoleRegister          Role = "register"           // the broker's client registration (RFC 7591)
+	RoleConsent           Role = "consent"            // the answer to the broker's consent page
+	RoleRevoke            Role = "revoke"             // the broker's token revocation (RFC 7009)
 	RoleRootDiscovery     Role = "root_discovery"     // RFC 8414 metadata for the whole host
+	RoleCallback          Role = "callback"           // where providers send a browser back to the broker
 	RolePreflight         Role = "preflight"          // a CORS preflight
 )
 
@@ -61,14 +68,15 @@ type placement int
 
 const (
 	onEachPattern     placement = iota // at a path derived from each MCP pattern
-	onTheHost                          // once, at a path derived from "/"
+	onTheHost                          // once
 	onEachFetchedPath                  // on each path that a web page may fetch
 )
 
 type roleRow struct {
 	role      Role
 	placement placement
-	path      derivation
+	path      derivation          // for onEachPattern
+	hostPath  func(Family) string // for onTheHost
 	// in reports whether a family has the role.
 	in     func(Family) bool
 	policy RolePolicy
@@ -118,9 +126,43 @@ var roles = []roleRow{
 		},
 	},
 	{
-		role: RoleRootDiscovery, placement: onTheHost, path: asDiscovery,
-		in:     func(f Family) bool { return f.RootDiscovery },
-		policy: publicMetadata,
+		role: RoleRegister, placement: onEachPattern, path: asRegister,
+		in: Family.hasBroker,
+		policy: RolePolicy{
+			Methods: []string{"POST"}, Public: true, CORS: CORSAllowedOrigins,
+			Reason: "Clients register before they have a token (RFC 7591). Registering stores nothing and grants nothing.",
+		},
+	},
+	{
+		role: RoleConsent, placement: onEachPattern, path: asAuthorize,
+		in: Family.hasBroker,
+		policy: RolePolicy{
+			Methods: []string{"POST"}, Public: true, CORS: CORSNone,
+			Reason: "A user answers the consent page before logging in. The form is tied to that browser by a cookie.",
+		},
+	},
+	{
+		role: RoleRevoke, placement: onEachPattern, path: asRevoke,
+		in: Family.hasBroker,
+		policy: RolePolicy{
+			Methods: []string{"POST"}, Public: true, CORS: CORSAllowedOrigins,
+			Reason: "A client ends its own grant by presenting the token to revoke (RFC 7009).",
+		},
+	},
+	{
+		role: RoleRootDiscovery, placement: onTheHost,
+		hostPath: func(Family) string { return asDiscovery.of("/") },
+		in:       func(f Family) bool { return f.RootDiscovery },
+		policy:   publicMetadata,
+	},
+	{
+		role: RoleCallback, placement: onTheHost,
+		hostPath: func(f Family) string { return cmp.Or(f.CallbackPath, DefaultCallbackPath) },
+		in:       Family.hasBroker,
+		policy: RolePolicy{
+			Methods: []string{"GET"}, Public: true, CORS: CORSNone,
+			Reason: "The OAuth provider sends a browser here to finish a login. Its state works once, in that browser.",
+		},
 	},
 	{
 		role: RolePreflight, placement: onEachFetchedPath,
@@ -138,6 +180,8 @@ var publicMetadata = RolePolicy{
 }
 
 func (f Family) hasFullOAuth() bool { return f.OAuth == OAuthFull }
+
+func (f Family) hasBroker() bool { return f.Broker }
 
 // rowsAt returns the family's roles that have a placement.
 func (f Family) rowsAt(where placement) []*roleRow {

@@ -6,10 +6,10 @@ import "fmt"
 type Route struct {
 	Method string
 	Path   string       // with {variables}, as API Gateway takes it
-	Kind   EndpointKind // empty for root discovery
+	Kind   EndpointKind // empty for root discovery and the callback
 	Role   Role
 	// Pattern is the MCP pattern that Path is derived from. It is empty for
-	// root discovery.
+	// root discovery and the callback.
 	Pattern string
 }
 

@@ -41,6 +41,12 @@ func (f Family) MarshalText() ([]byte, error) {
 	if f.Preflight {
 		fields = append(fields, "preflight")
 	}
+	if f.Broker {
+		fields = append(fields, "broker")
+	}
+	if f.CallbackPath != "" {
+		fields = append(fields, "callback="+f.CallbackPath)
+	}
 	return []byte(strings.Join(fields, ";")), nil
 }
 
@@ -71,8 +77,13 @@ func (f *Family) UnmarshalText(text []byte) error {
 			read.RootDiscovery = true
 		case field == "preflight":
 			read.Preflight = true
+		case field == "broker":
+			read.Broker = true
+		case name == "callback" && value != "":
+			read.CallbackPath = value
 		default:
-			return invalidFamily("setting", field, "use kinds=, patterns=, oauth=full|resource|none, root or preflight"+upgrade)
+			return invalidFamily("setting", field,
+				"use kinds=, patterns=, oauth=full|resource|none, root, preflight, broker or callback="+upgrade)
 		}
 		seen[name] = true
 	}

@@ -21,8 +21,12 @@ type pattern struct {
 
 func patternsOf(api *apimodel.API) (patterns []*pattern) {
 	byPath := map[string]*pattern{}
+	var onTheHost []mcproutes.Role
 	// A pattern's MCP routes are sorted before its others.
 	for _, route := range api.Routes {
+		if route.Role != "" && route.Pattern == "" && !slices.Contains(onTheHost, route.Role) {
+			onTheHost = append(onTheHost, route.Role)
+		}
 		if route.Role == mcproutes.RoleMCP && byPath[route.Pattern] == nil {
 			byPath[route.Pattern] = &pattern{}
 			patterns = append(patterns, byPath[route.Pattern])
@@ -36,13 +40,13 @@ func patternsOf(api *apimodel.API) (patterns []*pattern) {
 		}
 	}
 	for _, p := range patterns {
-		p.findLacking()
+		p.findLacking(onTheHost)
 	}
 	return patterns
 }
 
-func (p *pattern) findLacking() {
-	var has []mcproutes.Role
+func (p *pattern) findLacking(onTheHost []mcproutes.Role) {
+	has := slices.Clone(onTheHost)
 	for _, route := range p.companions {
 		has = append(has, route.Role)
 	}

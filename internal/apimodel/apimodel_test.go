@@ -28,7 +28,7 @@ func classified(family *mcproutes.Family, keys ...string) (lines []string) {
 }
 
 func TestAWholeFamilyIsRecognizedInAnyOrder(t *testing.T) {
-	table, _ := mcproutes.Family{RootDiscovery: true}.Table()
+	table, _ := mcproutes.Family{RootDiscovery: true, Broker: true}.Table()
 	var keys, want []string
 	for _, route := range table {
 		keys, want = append(keys, route.Key()), append(want, string(route.Role)+" "+route.Key())

@@ -25,7 +25,7 @@ func (a *API) Classify() {
 	}
 	patterns := guessPatterns(a.Routes, shapes)
 	maps.Copy(patterns, declaredPatterns(a.Routes, shapes))
-	known := possibleRoutes(inContractOrder(patterns))
+	known := possibleRoutes(inContractOrder(patterns), guessBroker(a.Routes))
 
 	rank := make(map[*Route]int, len(a.Routes))
 	for _, route := range a.Routes {
@@ -81,15 +81,18 @@ func inContractOrder(byShape map[string]string) (ordered []string) {
 
 // possibleRoutes indexes every route that the patterns could have, and then those
 // that belong to no pattern.
-func possibleRoutes(patterns []string) *routeIndex {
+func possibleRoutes(patterns []string, broker mcproutes.Family) *routeIndex {
 	index := newRouteIndex()
+	family := mcproutes.Family{Preflight: true, Broker: broker.Broker}
 	for _, pattern := range patterns {
 		// A path that cannot be a family's pattern, a greedy one say, has no table and so no role.
-		table, _ := mcproutes.Family{Patterns: []string{pattern}, Preflight: true}.Table()
-		index.add(table)
+		family.Patterns = []string{pattern}
+		table, _ := family.Table()
+		index.add(slices.DeleteFunc(table, func(r mcproutes.Route) bool { return r.Pattern == "" }))
 	}
-	withRoot, _ := mcproutes.Family{RootDiscovery: true, Preflight: true}.Table()
-	return index.add(slices.DeleteFunc(withRoot, func(r mcproutes.Route) bool { return r.Pattern != "" }))
+	family.Patterns, family.RootDiscovery, family.CallbackPath = nil, true, broker.CallbackPath
+	onTheHost, _ := family.Table()
+	return index.add(slices.DeleteFunc(onTheHost, func(r mcproutes.Route) bool { return r.Pattern != "" }))
 }
 
 // A routeIndex has the routes of some tables by their paths' shapes, in the order added.

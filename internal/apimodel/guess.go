@@ -50,26 +50,49 @@ func endsLikeMCP(path string) bool {
 	return strings.HasSuffix(path, mcpEnding) && !strings.HasPrefix(path, WellKnownRoot+"/")
 }
 
+// guessBroker returns the broker's settings of a declared family. With none, an API
+// has a broker if it has the contract's callback, or a route for a consent form.
+func guessBroker(routes []*Route) (broker mcproutes.Family) {
+	for _, route := range routes {
+		if route.Family != nil && route.Family.Broker {
+			return mcproutes.Family{Broker: true, CallbackPath: route.Family.CallbackPath}
+		}
+		broker.Broker = broker.Broker || route.Parsed.Path == mcproutes.DefaultCallbackPath || isConsent(route)
+	}
+	return broker
+}
+
+// authorizeEnding is what the contract puts after a pattern for its authorize path.
+var authorizeEnding = "/" + path.Base(mcproutes.AuthorizationAuthorizePathForResourcePath("/"))
+
+func isConsent(route *Route) bool {
+	key := route.Parsed
+	return key.Method == "POST" && strings.HasSuffix(key.Path, authorizeEnding) &&
+		strings.HasPrefix(key.Path, mcproutes.AuthorizationServerPrefix+"/")
+}
+
 // Companions returns the OAuth routes of a classified route's pattern: those that
-// its family declares or, without one, all that it could have.
+// its family declares or, without one, the contract's.
 func Companions(r *Route) mcproutes.Table {
 	family := mcproutes.Family{Patterns: []string{r.Pattern}}
 	if r.Family != nil {
-		family.OAuth = r.Family.OAuth
+		family.OAuth, family.Broker, family.CallbackPath = r.Family.OAuth, r.Family.Broker, r.Family.CallbackPath
 	}
 	table, _ := family.Table() // Classify gives only valid patterns
 	return slices.DeleteFunc(table, func(route mcproutes.Route) bool { return route.Role == mcproutes.RoleMCP })
 }
 
-// companionRoles has the roles of a pattern's OAuth routes under each setting.
-var companionRoles = map[mcproutes.OAuthRoutes][]mcproutes.Role{
-	mcproutes.OAuthFull:              rolesUnder(mcproutes.OAuthFull),
-	mcproutes.OAuthProtectedResource: rolesUnder(mcproutes.OAuthProtectedResource),
-}
+// The roles of a pattern's OAuth routes, under each setting.
+var (
+	brokerRoles    = rolesOf(mcproutes.Family{Broker: true})
+	companionRoles = map[mcproutes.OAuthRoutes][]mcproutes.Role{
+		mcproutes.OAuthFull:              rolesOf(mcproutes.Family{}),
+		mcproutes.OAuthProtectedResource: rolesOf(mcproutes.Family{OAuth: mcproutes.OAuthProtectedResource}),
+	}
+)
 
-func rolesUnder(oauth mcproutes.OAuthRoutes) (roles []mcproutes.Role) {
-	sample := &Route{Pattern: mcproutes.NamespaceMCPPattern, Family: &mcproutes.Family{OAuth: oauth}}
-	for _, companion := range Companions(sample) {
+func rolesOf(family mcproutes.Family) (roles []mcproutes.Role) {
+	for _, companion := range Companions(&Route{Pattern: mcproutes.NamespaceMCPPattern, Family: &family}) {
 		roles = append(roles, companion.Role)
 	}
 	return roles
@@ -79,6 +102,8 @@ func rolesUnder(oauth mcproutes.OAuthRoutes) (roles []mcproutes.Role) {
 // no declared family, the roles that the pattern has show what was meant.
 func OwedRoles(mcp *Route, has []mcproutes.Role) []mcproutes.Role {
 	switch {
+	case mcp.Family != nil && mcp.Family.Broker:
+		return brokerRoles
 	case mcp.Family != nil:
 		return companionRoles[mcp.Family.OAuth]
 	case slices.Contains(has, mcproutes.RoleAuthorize) || slices.Contains(has, mcproutes.RoleToken):

@@ -1,4 +1,4 @@
-package mcpfacade
+package upstream
 
 import (
 	"context"
@@ -32,27 +32,28 @@ const (
 
 var errNoAnswer = errors.New("the provider has not answered yet")
 
-// A cached holds one document from a provider. Requests share one fetch, which
+// Cached holds one document from a provider. Requests share one fetch, which
 // runs by itself: each request waits only as long as it can afford.
-type cached[T any] struct {
-	fetch         func(context.Context) (T, error)
-	renewalFailed func(error)
-	current       atomic.Pointer[fetched[T]]
+type Cached[T any] struct {
+	Fetch         func(context.Context) (T, error)
+	RenewalFailed func(error)
+	current       atomic.Pointer[Fetched[T]]
 
 	mu       sync.Mutex
 	flight   *flight // the latest fetch
 	failures int     // in a row
-	// No fetch starts before retryAt, and getNewer starts none before newerAt.
+	// No fetch starts before retryAt, and GetNewer starts none before newerAt.
 	retryAt, newerAt time.Time
 }
 
-type fetched[T any] struct {
-	value T
+// Fetched is one reading of a document.
+type Fetched[T any] struct {
+	Value T
 	at    time.Time
 }
 
 // age takes a missing document as too old to use.
-func (f *fetched[T]) age() time.Duration {
+func (f *Fetched[T]) age() time.Duration {
 	if f == nil {
 		return graceAge
 	}
@@ -68,8 +69,8 @@ type flight struct {
 	overdue atomic.Bool
 }
 
-// get returns the document, as the ages above describe.
-func (c *cached[T]) get(ctx context.Context) (*fetched[T], error) {
+// Get returns the document, as the ages above describe.
+func (c *Cached[T]) Get(ctx context.Context) (*Fetched[T], error) {
 	current := c.current.Load()
 	age := current.age()
 	if age < renewAge {
@@ -89,15 +90,15 @@ func (c *cached[T]) get(ctx context.Context) (*fetched[T], error) {
 	return c.current.Load(), nil
 }
 
-// getNewer asks for a document newer than seen. If the provider was asked too
+// GetNewer asks for a document newer than seen. If the provider was asked too
 // recently, it returns what that gave, which may be seen itself.
-func (c *cached[T]) getNewer(ctx context.Context, seen *fetched[T]) (*fetched[T], error) {
+func (c *Cached[T]) GetNewer(ctx context.Context, seen *Fetched[T]) (*Fetched[T], error) {
 	err := c.fly(ctx, seen, true).wait(ctx, flightLimit)
 	return c.current.Load(), err
 }
 
 // fly starts a fetch if one is due, and returns the latest.
-func (c *cached[T]) fly(ctx context.Context, seen *fetched[T], provoked bool) *flight {
+func (c *Cached[T]) fly(ctx context.Context, seen *Fetched[T], provoked bool) *flight {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
@@ -114,7 +115,7 @@ func (c *cached[T]) fly(ctx context.Context, seen *fetched[T], provoked bool) *f
 	return c.flight
 }
 
-func (c *cached[T]) run(ctx context.Context, f *flight, provoked bool) {
+func (c *Cached[T]) run(ctx context.Context, f *flight, provoked bool) {
 	defer close(f.done)
 	var value T
 	value, f.err = c.fetchInTime(ctx)
@@ -130,18 +131,18 @@ func (c *cached[T]) run(ctx context.Context, f *flight, provoked bool) {
 		c.failures++
 		c.retryAt = now.Add(pauseAfter(c.failures, now.Sub(f.started)))
 		if c.current.Load().age() < graceAge {
-			c.renewalFailed(f.err)
+			c.RenewalFailed(f.err)
 		}
 		return
 	}
-	c.current.Store(&fetched[T]{value, now})
+	c.current.Store(&Fetched[T]{value, now})
 	c.failures, c.retryAt = 0, now
 	if provoked {
 		c.newerAt = now.Add(maxPause)
 	}
 }
 
-func (c *cached[T]) fetchInTime(ctx context.Context) (value T, err error) {
+func (c *Cached[T]) fetchInTime(ctx context.Context) (value T, err error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	// No server's recovery covers this goroutine.
@@ -150,7 +151,7 @@ func (c *cached[T]) fetchInTime(ctx context.Context) (value T, err error) {
 			err = fmt.Errorf("the fetch panicked: %v", cause)
 		}
 	}()
-	return c.fetch(ctx)
+	return c.Fetch(ctx)
 }
 
 // pauseAfter forgives one quick failure, such as a stray 502. After more, or after
@@ -169,7 +170,7 @@ func (f *flight) wait(ctx context.Context, limit time.Duration) error {
 		select {
 		case <-f.done:
 		case <-ctx.Done():
-		case <-time.After(patience(ctx, limit)):
+		case <-time.After(Patience(ctx, limit)):
 			// A request that had almost no time says nothing about the provider.
 			f.overdue.Store(time.Since(f.started) >= briefWait/2)
 		}

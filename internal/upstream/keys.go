@@ -1,4 +1,4 @@
-package mcpfacade
+package upstream
 
 import (
 	"context"
@@ -18,14 +18,22 @@ const (
 	maxRSABits   = 8192
 )
 
-const errSignature refusal = "the token's signature is not the provider's"
+// ErrSignature is a token that none of a provider's keys signed.
+var ErrSignature = errors.New("the token's signature is not the provider's")
 
-func (i *issuer) fetchKeys(ctx context.Context) ([]jose.JSONWebKey, error) {
-	metadata, err := i.metadata.get(ctx)
+// Algorithms has only public-key algorithms: with HMAC, a published key would sign tokens.
+var Algorithms = []jose.SignatureAlgorithm{
+	jose.RS256, jose.RS384, jose.RS512,
+	jose.PS256, jose.PS384, jose.PS512,
+	jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
+}
+
+func (i *Issuer) fetchKeys(ctx context.Context) ([]jose.JSONWebKey, error) {
+	metadata, err := i.metadata.Get(ctx)
 	if err != nil {
 		return nil, err
 	}
-	url := metadata.value.JWKSURI
+	url := metadata.Value.JWKSURI
 	if url == "" {
 		return nil, errors.New("the provider's metadata has no jwks_uri; set Provider.Verify to check its tokens another way")
 	}
@@ -70,26 +78,26 @@ func parseSigningKey(encoded []byte) (key jose.JSONWebKey, ok bool) {
 	return key, key.IsPublic() && key.Use != "enc"
 }
 
-// verifySignature fetches the keys again, as often as cached allows, when none at
+// VerifySignature fetches the keys again, as often as cached allows, when none at
 // hand fits: the provider may have a new key, even under an old ID.
-func (i *issuer) verifySignature(ctx context.Context, token *jwt.JSONWebToken) error {
-	keys, err := i.keys.get(ctx)
+func (i *Issuer) VerifySignature(ctx context.Context, token *jwt.JSONWebToken) error {
+	keys, err := i.keys.Get(ctx)
 	if err != nil {
 		return err
 	}
-	verified, keyKnown := signedByAny(token, keys.value)
+	verified, keyKnown := signedByAny(token, keys.Value)
 	if verified {
 		return nil
 	}
-	newer, err := i.keys.getNewer(ctx, keys)
+	newer, err := i.keys.GetNewer(ctx, keys)
 	switch {
 	case err != nil && !keyKnown:
 		return err // the key may be new, so the token is not known to be bad
 	case err != nil || newer == keys:
-		return errSignature
+		return ErrSignature
 	}
-	if verified, _ = signedByAny(token, newer.value); !verified {
-		return errSignature
+	if verified, _ = signedByAny(token, newer.Value); !verified {
+		return ErrSignature
 	}
 	return nil
 }

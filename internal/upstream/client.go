@@ -1,0 +1,94 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+)
+
+const maxProviderBytes = 1 << 20
+
+// Client calls providers, and bounds what it takes from them.
+type Client struct{ http http.Client }
+
+func newClient(given *http.Client) *Client {
+	c := &Client{*given}
+	// A redirect could carry a code or a client's secret to another host.
+	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return c
+}
+
+// Reply is a provider's whole answer.
+type Reply struct {
+	Status int
+	Header http.Header
+	Body   []byte
+}
+
+// Send makes a request, which must have a deadline.
+func (c *Client) Send(request *http.Request) (Reply, error) {
+	request.Header.Set("Accept", "application/json")
+	response, err := c.http.Do(request)
+	if err != nil {
+		return Reply{}, err
+	}
+	defer response.Body.Close()
+	// After 101 the body is the bare connection, which no deadline ends.
+	if status := response.StatusCode; status < 200 || status > 599 {
+		return Reply{}, fmt.Errorf("%s answered with the status %d", request.URL.Host, status)
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxProviderBytes))
+	if err != nil {
+		return Reply{}, fmt.Errorf("reading from %s: %w", request.URL.Host, err)
+	}
+	return Reply{response.StatusCode, response.Header, body}, nil
+}
+
+func (c *Client) getJSON(ctx context.Context, url string, into any) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	reply, err := c.Send(request)
+	if err != nil {
+		return err
+	}
+	if reply.Status != http.StatusOK {
+		return fmt.Errorf("GET %s: status %d", url, reply.Status)
+	}
+	if err := json.Unmarshal(reply.Body, into); err != nil {
+		return fmt.Errorf("GET %s: %w", url, err)
+	}
+	return nil
+}
+
+// Patience returns how long a request can wait for a provider: limit, or less if
+// the request's own deadline is near. It leaves time to answer 503.
+func Patience(ctx context.Context, limit time.Duration) time.Duration {
+	const timeToAnswer = 200 * time.Millisecond
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		return limit
+	}
+	left := time.Until(deadline)
+	return min(limit, left-min(timeToAnswer, left/4))
+}
+
+// RoundTrip is Send for a library that takes an [http.Client].
+func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
+	reply, err := c.Send(request.Clone(request.Context()))
+	if err != nil {
+		return nil, err
+	}
+	body := io.NopCloser(bytes.NewReader(reply.Body))
+	// Without a Location, the library's own client cannot follow a redirect either.
+	header := http.Header{"Content-Type": reply.Header["Content-Type"]}
+	return &http.Response{StatusCode: reply.Status, Header: header, Body: body, Request: request}, nil
+}
+
+// Clip keeps a log line short, whatever a provider put in an error.
+func Clip(err error) string { return fmt.Sprintf("%.1000s", err.Error()) }
