@@ -10,6 +10,7 @@ PROVIDER_PORT ?= 9000
 # npm rewrites this file in node_modules whenever it installs.
 INSTALLED = node_modules/.package-lock.json
 PEERS = integ/node/dist/provider.js
+BUILD_FOR_LAMBDA = CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go build -trimpath -buildvcs=false -ldflags='-s -w' -tags lambda.norpc
 
 .PHONY: synth test bench dev function cli peers clean
 
@@ -25,13 +26,15 @@ test: peers $(INSTALLED)
 bench:
 	go test -p 1 -run '^$$' -bench . -benchtime 3s $(TESTFLAGS) ./...
 
-# Serves the example and a throwaway OAuth provider on loopback.
+# Serves an example, by default the broker's, and a throwaway OAuth provider on loopback.
+dev: EXAMPLE = broker
 dev: synth peers
 	@exec node integ/node/dist/dev.js bin/mcproutes $(PORT) $(PROVIDER_PORT) cdk.out
 
 # cdk.json runs this. Without a VCS stamp, the asset's hash changes only when the code does.
 function:
-	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go build -trimpath -buildvcs=false -ldflags='-s -w' -tags lambda.norpc -o build/function/bootstrap ./examples/function
+	$(BUILD_FOR_LAMBDA) -o build/function/bootstrap ./examples/function
+	$(BUILD_FOR_LAMBDA) -o build/broker-function/bootstrap ./examples/broker/function
 
 cli:
 	go build -o bin/mcproutes ./cmd/mcproutes

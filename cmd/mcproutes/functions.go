@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"maps"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"github.com/mcpfamily/mcpfamily/internal/deployenv"
 	"github.com/mcpfamily/mcpfamily/internal/gateway"
 	"github.com/mcpfamily/mcpfamily/internal/locallambda"
+	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
 // startFunctions makes a pool for each of an API's functions that has a bootstrap.
@@ -55,11 +57,30 @@ func (s *streams) startFunctions(ctx context.Context, api *apimodel.API, origin 
 			return nil, nil, fmt.Errorf("the bootstrap of %s cannot be run; "+
 				"build one for this machine and give it with --bootstrap\n%w", f.Name, err)
 		}
-		local.Environment = s.localEnvironment(api, lambda, origin, overrides)
+		supplied := map[string]string{}
+		if err := supplyBrokerState(api, lambda, buildDir, supplied); err != nil {
+			stop()
+			return nil, nil, err
+		}
+		maps.Copy(supplied, overrides)
+		local.Environment = s.localEnvironment(api, lambda, origin, supplied)
 		pools = append(pools, locallambda.NewPool(local))
 		functions[f] = pools[len(pools)-1]
 	}
 	return functions, stop, nil
+}
+
+// supplyBrokerState stands in for a broker's table and secret with a folder, which all
+// the functions' processes share. It lasts as long as serve does.
+func supplyBrokerState(api *apimodel.API, lambda *apimodel.Lambda, dir string, variables map[string]string) error {
+	if !slices.ContainsFunc(api.Routes, func(r *apimodel.Route) bool { return r.Role == mcproutes.RoleCallback }) {
+		return nil
+	}
+	prefix := lambda.EnvironmentPrefix
+	variables[prefix+deployenv.BrokerLocalDir] = dir
+	variables[prefix+deployenv.BrokerTable], variables[prefix+deployenv.BrokerKeys] = "", ""
+	// No function has started yet, so a later one's key may replace an earlier one's.
+	return os.WriteFile(filepath.Join(dir, deployenv.BrokerLocalKeyFile), []byte(rand.Text()+rand.Text()), 0o600)
 }
 
 // lambdasOf returns one integration for each of an API's functions.

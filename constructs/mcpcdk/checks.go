@@ -114,9 +114,7 @@ func (c *stageChecks) check() (problems []string, err error) {
 	for _, api := range app.APIs {
 		apiNames[api.Name()] = true
 		for _, owner := range api.Owners {
-			if server := byPath[owner.Path].server; server != nil && server.inspect != nil {
-				server.inspect(api)
-			}
+			byPath[owner.Path].server.inspectAll(api)
 		}
 	}
 	relabel := s.withConstructPaths()

@@ -26,14 +26,24 @@ type RouteFamily struct {
 	table      mcproutes.Table
 	routes     map[mcproutes.Route]awsapigatewayv2.CfnRoute
 	routeQuota int
-	server     *serverFacts // nil for a bare family
+	server     *serverFacts       // nil for a bare family
+	brokerKeys awscdk.CfnResource // nil unless a server made them
 }
 
 // serverFacts are what a server adds to the checks of its family.
 type serverFacts struct {
 	baseURL string // empty when it cannot be known
-	// inspect, if set, sees the API at synth time.
-	inspect func(*apimodel.API)
+	// inspect sees the API at synth time.
+	inspect []func(*apimodel.API)
+}
+
+func (s *serverFacts) inspectAll(api *apimodel.API) {
+	if s == nil {
+		return
+	}
+	for _, inspect := range s.inspect {
+		inspect(api)
+	}
 }
 
 // NewRouteFamily adds a family's routes to an HTTP API, and has the whole API
@@ -123,6 +133,10 @@ func (f *RouteFamily) checkGuard(p *plan, authorization string) {
 	if len(p.Scopes) > 0 && authorization != "JWT" {
 		p.refuse("Scopes", "is %q, but the MCP routes' authorization is %s and only a JWT authorizer checks scopes; "+
 			"set a JWT Authorizer, or require the scopes in the function", p.Scopes, authorization)
+	}
+	if p.Family.Broker && (authorization == "JWT" || authorization == "AWS_IAM") {
+		p.refuse("Authorizer", "or the API's default authorizer is %s, which would refuse the broker's tokens; "+
+			"set it to awsapigatewayv2.NewHttpNoneAuthorizer()", authorization)
 	}
 	if p.Authorizer == nil && authorization != noAuthorization && p.Family.OAuth != mcproutes.OAuthNone {
 		warn(f, apicheck.InheritedAuthorizer,

@@ -1,6 +1,7 @@
 package mcpcdk
 
 import (
+	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/jsii-runtime-go"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
@@ -10,25 +11,33 @@ import (
 // and keeps any suppressions that a route already has.
 //
 // It covers MCP routes without an authorizer only if the family has OAuth
-// routes: calling it says that the function checks tokens, as mcpfacade does.
+// routes: calling it says that the function checks tokens, as mcpfacade does. For
+// a server with a broker, it also exempts the root key from AwsSolutions-SMG4.
 func (f *RouteFamily) SuppressNagFindings() {
-	const rule, listKey = "AwsSolutions-APIG4", "rules_to_suppress"
-	metadataKey := jsii.String("cdk_nag")
 	for _, route := range f.table {
 		resource := f.routes[route]
 		policy, _ := route.Role.Policy()
 		hasAuthorizer := text(resource.AuthorizationType()) != noAuthorization
 		nothingChecksTokens := !policy.Public && f.family.OAuth == mcproutes.OAuthNone
-		if hasAuthorizer || nothingChecksTokens {
-			continue
+		if !hasAuthorizer && !nothingChecksTokens {
+			suppress(resource, "AwsSolutions-APIG4", policy.Reason)
 		}
-		listed, _ := resolvedObject(resource, resource.GetMetadata(metadataKey))[listKey].([]any)
-		rules := []any{map[string]any{"id": rule, "reason": policy.Reason}}
-		for _, other := range listed {
-			if entry, _ := other.(map[string]any); entry["id"] != rule {
-				rules = append(rules, other)
-			}
-		}
-		resource.AddMetadata(metadataKey, map[string]any{listKey: rules})
 	}
+	if f.brokerKeys != nil {
+		suppress(f.brokerKeys, "AwsSolutions-SMG4", "A new root key is put before the old ones, which must stay to open "+
+			"clients' registrations. Replacing the secret on a schedule would log everyone out.")
+	}
+}
+
+func suppress(resource awscdk.CfnResource, rule, reason string) {
+	const listKey = "rules_to_suppress"
+	metadataKey := jsii.String("cdk_nag")
+	listed, _ := resolvedObject(resource, resource.GetMetadata(metadataKey))[listKey].([]any)
+	rules := []any{map[string]any{"id": rule, "reason": reason}}
+	for _, other := range listed {
+		if entry, _ := other.(map[string]any); entry["id"] != rule {
+			rules = append(rules, other)
+		}
+	}
+	resource.AddMetadata(metadataKey, map[string]any{listKey: rules})
 }

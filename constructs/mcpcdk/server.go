@@ -1,9 +1,13 @@
 package mcpcdk
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"strings"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
@@ -28,6 +32,7 @@ type Server struct {
 	domain       awsapigatewayv2.DomainName
 	accessLogs   awslogs.LogGroup
 	sessionTable awsdynamodb.Table
+	broker       *Broker
 	family       *RouteFamily
 	urls         endpointURLs
 	environment  variables
@@ -59,7 +64,8 @@ func NewServer(scope constructs.Construct, id *string, props *ServerProps) *Serv
 	// The CDK leaves "Default" out of logical IDs, so a RouteFamily can become a
 	// Server of the same name without replacing a route.
 	s.family = newRouteFamily(s, jsii.String("Default"), p, facts)
-	s.throttleRoles(props.RoleThrottles)
+	s.throttleRoles(s.roleThrottles(props))
+	s.urls = s.host.urls(facts.baseURL, p.table)
 
 	told := familyVariables(s.family.familyText, p.table, facts.baseURL)
 	if len(origins) > 0 {
@@ -70,10 +76,22 @@ func NewServer(scope constructs.Construct, id *string, props *ServerProps) *Serv
 		s.sessionTable, ofTable = s.host.makeSessionTable(props.Sessions, props.Handler)
 		maps.Copy(told, ofTable)
 	}
+	if p.Family.Broker {
+		maps.Copy(told, s.addBroker(cmp.Or(props.Broker, &BrokerOptions{}), props.Handler, facts))
+	}
 	s.environment = s.host.tellFunction(props.Handler, props.EnvironmentPrefix, told)
-	s.urls = s.host.urls(facts.baseURL, p.table)
 	s.urls.addOutputs()
 	return s
+}
+
+func (s *Server) addBroker(options *BrokerOptions, function awslambda.IFunction, facts *serverFacts) (told variables) {
+	callback, _ := s.family.table.Lookup(mcproutes.Selector{Role: mcproutes.RoleCallback}) // the family has a broker
+	s.broker, told = s.host.makeBroker(options, function, *s.urls.baseURL()+callback.Path)
+	s.family.brokerKeys = defaultChild[awscdk.CfnResource](s.broker.Keys)
+	if options.UserPool != nil {
+		facts.inspect = append(facts.inspect, func(*apimodel.API) { s.host.warnOfPoolWithoutDomain(options.UserPool) })
+	}
+	return told
 }
 
 func (s *Server) attach(props *ServerProps) *serverFacts {
@@ -92,7 +110,7 @@ func (s *Server) attach(props *ServerProps) *serverFacts {
 	case err != nil:
 		s.host.refuse("BaseURL", "%w", err)
 	case props.BaseURL == nil:
-		facts.inspect = s.warnOfDomain
+		facts.inspect = append(facts.inspect, s.warnOfDomain)
 	}
 	return facts
 }
@@ -134,6 +152,9 @@ func (s *Server) AccessLogs() awslogs.LogGroup { return s.accessLogs }
 
 // SessionTable returns the session table, or nil without [ServerProps.Sessions].
 func (s *Server) SessionTable() awsdynamodb.Table { return s.sessionTable }
+
+// Broker returns what was made for the broker, or nil without [ServerProps.Broker].
+func (s *Server) Broker() *Broker { return s.broker }
 
 // RouteFamily returns the server's routes.
 func (s *Server) RouteFamily() *RouteFamily { return s.family }

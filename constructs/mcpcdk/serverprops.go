@@ -29,6 +29,10 @@ type ServerProps struct {
 	// attached API, the stage must be defined in this construct's stack.
 	RoleThrottles map[mcproutes.Role]Throttle
 
+	// Broker lets any MCP client log in, whatever the provider. It sets Family.Broker,
+	// makes the broker's table and root key, and throttles the login routes.
+	Broker *BrokerOptions
+
 	// Sessions adds a DynamoDB table. Current MCP has no sessions, so by default
 	// there is none.
 	Sessions *SessionOptions
@@ -108,6 +112,7 @@ func (p *ServerProps) check(r refuser) {
 	if p.Throttle != nil {
 		p.Throttle.check(r, "Throttle")
 	}
+	p.Broker.check(r)
 	refuseUnlisted(r, "AccessLogRetention", p.AccessLogRetention, retentions, "awslogs.RetentionDays_ONE_MONTH")
 }
 
@@ -144,6 +149,7 @@ func (p *ServerProps) canonicalOrigins(r refuser) (origins []string) {
 func (p *ServerProps) familyProps() RouteFamilyProps {
 	family := p.Family
 	family.Preflight = family.Preflight || len(p.AllowedOrigins) > 0
+	family.Broker = family.Broker || p.Broker != nil
 	return RouteFamilyProps{
 		API: p.API, Family: family, Handler: p.Handler, Authorizer: p.Authorizer, Scopes: p.Scopes,
 		LogicalIDs: p.LogicalIDs, RouteQuota: p.RouteQuota, SkipPermission: p.SkipPermission,

@@ -8,10 +8,8 @@ import (
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsdynamodb"
-	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/jsii-runtime-go"
-	"github.com/mcpfamily/mcpfamily/internal/apicheck"
 	"github.com/mcpfamily/mcpfamily/internal/deployenv"
 )
 
@@ -27,13 +25,7 @@ type SessionOptions struct {
 	RemovalPolicy awscdk.RemovalPolicy
 }
 
-var (
-	tableNameSyntax = regexp.MustCompile(`^[\w.-]{3,255}$`)
-	// DynamoDB has no snapshot on deletion.
-	tablePolicies = []awscdk.RemovalPolicy{
-		awscdk.RemovalPolicy_DESTROY, awscdk.RemovalPolicy_RETAIN, awscdk.RemovalPolicy_RETAIN_ON_UPDATE_OR_DELETE,
-	}
-)
+var tableNameSyntax = regexp.MustCompile(`^[\w.-]{3,255}$`)
 
 func (o *SessionOptions) check(r refuser) {
 	if o == nil {
@@ -52,36 +44,12 @@ func (o *SessionOptions) check(r refuser) {
 
 // makeSessionTable also returns the variables that describe the table.
 func (h host) makeSessionTable(options *SessionOptions, function awslambda.IFunction) (awsdynamodb.Table, variables) {
-	table := awsdynamodb.NewTable(h.scope, jsii.String("SessionTable"), &awsdynamodb.TableProps{
-		TableName:   options.TableName,
-		BillingMode: awsdynamodb.BillingMode_PAY_PER_REQUEST,
-		PartitionKey: &awsdynamodb.Attribute{
-			Name: jsii.String("sessionId"), Type: awsdynamodb.AttributeType_STRING,
-		},
-		TimeToLiveAttribute: jsii.String("expiresAt"),
-		PointInTimeRecoverySpecification: &awsdynamodb.PointInTimeRecoverySpecification{
-			PointInTimeRecoveryEnabled: jsii.Bool(true),
-		},
-		Encryption:    awsdynamodb.TableEncryption_AWS_MANAGED,
-		RemovalPolicy: cmp.Or(options.RemovalPolicy, awscdk.RemovalPolicy_RETAIN),
-	})
+	policy := cmp.Or(options.RemovalPolicy, awscdk.RemovalPolicy_RETAIN)
+	table := h.makeTable("SessionTable", "sessionId", "expiresAt", options.TableName, policy)
 	resource := defaultChild[awsdynamodb.CfnTable](table)
 	// No Scan or Query: one tenant's request has no business listing sessions.
 	actions := []string{"dynamodb:GetItem", "dynamodb:PutItem", "dynamodb:UpdateItem", "dynamodb:DeleteItem"}
-	if role := function.Role(); role == nil {
-		warn(h.scope, apicheck.ImportedFunction,
-			"the function's role is not known, so it was not given access to the session table; "+
-				"import the function with its Role, or allow it %q on SessionTable()", actions)
-	} else {
-		// A grant would go in the role's stack, which must not depend on this one.
-		awsiam.NewPolicy(h.scope, jsii.String("SessionAccess"), &awsiam.PolicyProps{
-			PolicyName: awscdk.Names_UniqueResourceName(h.scope, &awscdk.UniqueResourceNameOptions{MaxLength: jsii.Number(128)}),
-			Roles:      &[]awsiam.IRole{role},
-			Statements: &[]awsiam.PolicyStatement{awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
-				Actions: jsii.Strings(actions...), Resources: &[]*string{resource.AttrArn()},
-			})},
-		})
-	}
+	h.allow("SessionAccess", "", function, "the session table, SessionTable()", access{resource.AttrArn(), actions})
 	return table, variables{
 		deployenv.SessionTable:      cmp.Or(options.TableName, resource.Ref()),
 		deployenv.SessionTTLMinutes: jsii.String(strconv.Itoa(int(cmp.Or(options.TTL, time.Hour).Minutes()))),

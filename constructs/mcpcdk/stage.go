@@ -3,6 +3,7 @@ package mcpcdk
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2"
@@ -77,16 +78,39 @@ func (s *Server) makeAPI(props *ServerProps, domainName string) *serverFacts {
 	return &serverFacts{baseURL: "https://" + domainName}
 }
 
+// roleThrottles adds the broker's limits to the user's, where the stage can be given them.
+func (s *Server) roleThrottles(props *ServerProps) map[mcproutes.Role]Throttle {
+	if !s.family.family.Broker {
+		return props.RoleThrottles
+	}
+	if stage := s.stageResource(); stage == nil || pathOf(stage.Stack()) != pathOf(s.host.stack) {
+		return props.RoleThrottles
+	}
+	throttles := maps.Clone(loginThrottles)
+	if limit := props.Throttle; limit != nil {
+		for role, t := range throttles {
+			throttles[role] = Throttle{min(t.Rate, limit.Rate), min(t.Burst, limit.Burst)}
+		}
+	}
+	maps.Copy(throttles, props.RoleThrottles)
+	return throttles
+}
+
+// stageResource is nil for a stage that is imported or not known.
+func (s *Server) stageResource() (stage awsapigatewayv2.CfnStage) {
+	if s.stage != nil {
+		stage, _ = s.stage.Node().DefaultChild().(awsapigatewayv2.CfnStage)
+	}
+	return stage
+}
+
 func (s *Server) throttleRoles(throttles map[mcproutes.Role]Throttle) {
 	if len(throttles) == 0 {
 		return
 	}
 	const fix = "create the server in the stage's stack, or set the stage's RouteSettings there in a later deployment, " +
 		"once the routes exist"
-	var stage awsapigatewayv2.CfnStage
-	if s.stage != nil {
-		stage, _ = s.stage.Node().DefaultChild().(awsapigatewayv2.CfnStage)
-	}
+	stage := s.stageResource()
 	if stage == nil {
 		s.host.refuse("RoleThrottles", "is set, but limits are settings of the stage, "+
 			"and the attached API's is imported or not known; give it as Stage, %s", fix)

@@ -26,6 +26,7 @@ const (
 	BaseURL              = "base-url"
 	ImportedFunction     = "imported-function"
 	FixedVersion         = "fixed-version"
+	UserPoolDomain       = "user-pool-domain"
 )
 
 // Side is where checks are run.
@@ -150,6 +151,10 @@ var Rules = []Rule{
 	{
 		Code: FixedVersion, Severity: Warning, Only: AtSynth,
 		Doc: "The handler is a version that is not published again when the family changes.",
+	},
+	{
+		Code: UserPoolDomain, Severity: Warning, Only: AtSynth,
+		Doc: "The broker's user pool has no domain in this app, and so no login page.",
 	},
 }
 

@@ -11,3 +11,20 @@ const (
 	SessionTable      = "MCP_SESSION_TABLE"
 	SessionTTLMinutes = "MCP_SESSION_TTL_MINUTES"
 )
+
+// The broker's variables.
+const (
+	BrokerTable      = "MCP_BROKER_TABLE"
+	BrokerKeys       = "MCP_BROKER_KEYS" // the secret's ARN
+	UserPoolIssuer   = "MCP_USER_POOL_ISSUER"
+	UserPoolClientID = "MCP_USER_POOL_CLIENT_ID"
+	// BrokerLocalDir is set by "mcproutes serve" in the place of the table and the secret.
+	BrokerLocalDir = "MCP_BROKER_LOCAL_DIR"
+)
+
+// The names that the broker's table and that folder have inside.
+const (
+	BrokerKeyAttribute    = "id"
+	BrokerExpiryAttribute = "expiresAt"
+	BrokerLocalKeyFile    = "keys"
+)

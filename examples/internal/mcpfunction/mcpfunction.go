@@ -1,4 +1,4 @@
-// Package mcpfunction defines the Lambda function that every example deploys.
+// Package mcpfunction defines the Lambda functions that the examples deploy.
 package mcpfunction
 
 import (
@@ -11,6 +11,15 @@ import (
 
 // New adds the function in examples/function, as "make function" builds it.
 func New(stack awscdk.Stack) awslambda.Function {
+	return add(stack, "build/function", map[string]*string{"OAUTH_ISSUER": jsii.String("https://login.example.com")})
+}
+
+// NewWithBroker adds the function in examples/broker/function.
+func NewWithBroker(stack awscdk.Stack) awslambda.Function {
+	return add(stack, "build/broker-function", map[string]*string{})
+}
+
+func add(stack awscdk.Stack, codeDir string, environment map[string]*string) awslambda.Function {
 	// The CDK's default role may write to every log group in the account.
 	role := awsiam.NewRole(stack, jsii.String("FunctionRole"), &awsiam.RoleProps{
 		AssumedBy: awsiam.NewServicePrincipal(jsii.String("lambda.amazonaws.com"), nil),
@@ -24,10 +33,10 @@ func New(stack awscdk.Stack) awslambda.Function {
 		Runtime:      awslambda.Runtime_PROVIDED_AL2023(),
 		Architecture: awslambda.Architecture_ARM_64(),
 		Handler:      jsii.String("bootstrap"),
-		Code:         awslambda.Code_FromAsset(jsii.String("build/function"), nil),
+		Code:         awslambda.Code_FromAsset(&codeDir, nil),
 		Timeout:      awscdk.Duration_Seconds(jsii.Number(29)),
 		MemorySize:   jsii.Number(256),
-		Environment:  &map[string]*string{"OAUTH_ISSUER": jsii.String("https://login.example.com")},
+		Environment:  &environment,
 		Role:         role,
 		LogGroup:     logs,
 	})

@@ -12,18 +12,23 @@ const [endpoint = "", name = "", secret] = process.argv.slice(2);
 // Never fetched: the login ends at the redirect that names it.
 const redirectUrl = "http://127.0.0.1/callback";
 
-/** Follows a login's redirects as a browser does, and returns the code. */
+/** Follows a login's redirects as a browser does, allows on any consent page, and returns the code. */
 async function logIn(start: URL): Promise<string> {
   const cookies = new Map<string, string>();
   let url = start;
+  let form: URLSearchParams | undefined;
   while (!url.href.startsWith(redirectUrl)) {
-    const response = await fetch(url, { redirect: "manual", headers: { cookie: [...cookies.values()].join("; ") } });
+    const headers = { cookie: [...cookies.values()].join("; ") };
+    const response = await fetch(url, { redirect: "manual", headers, method: form ? "POST" : "GET", body: form });
     for (const header of response.headers.getSetCookie()) {
       cookies.set(header.replace(/=.*/, ""), header.replace(/;.*/, ""));
     }
-    const location = response.headers.get("location");
-    if (location === null) throw new Error(`${url.pathname}: ${String(response.status)} ${await response.text()}`);
-    url = new URL(location, url);
+    const page = await response.text();
+    const request = /name="request" value="([^"]+)"/.exec(page)?.[1];
+    form = request === undefined ? undefined : new URLSearchParams({ request, answer: "allow" });
+    const next = response.headers.get("location") ?? /action="([^"]+)"/.exec(page)?.[1];
+    if (next === undefined) throw new Error(`${url.pathname}: ${String(response.status)} ${page}`);
+    url = new URL(next, url);
   }
   const code = url.searchParams.get("code");
   if (code === null) throw new Error(`the login was refused: ${url.search}`);
@@ -63,12 +68,15 @@ try {
   if (!(error instanceof UnauthorizedError)) throw error;
 }
 await first.finishAuth(code);
-const expired = sleep(1000 * (tokens?.expires_in ?? 0) + 100);
+// A long-lived token is spoiled instead, which the server refuses just as it would an expired one.
+const seconds = tokens?.expires_in ?? 0;
+const expired = sleep(seconds > 60 ? 0 : 1000 * seconds + 100);
 
 const client = newClient();
 await client.connect(newTransport());
 const whoami = async () => (await client.callTool({ name: "whoami", arguments: {} })).structuredContent;
 const before = await whoami();
 await expired;
+if (tokens !== undefined && seconds > 60) tokens.access_token = "spoiled";
 console.log(JSON.stringify([before, await whoami()]));
 await client.close();

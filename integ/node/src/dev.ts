@@ -1,16 +1,21 @@
 // Usage: dev.js MCPROUTES PORT PROVIDER-PORT CDK-OUT
 // Runs "mcproutes serve" on a cloud assembly, with a throwaway OAuth provider beside it.
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { createInterface } from "node:readline";
-import { startProvider } from "./oauth.js";
+import { brokerClient, startProvider } from "./oauth.js";
 
 const [mcproutes = "mcproutes", port = "0", providerPort = "0", assembly = "cdk.out"] = process.argv.slice(2);
 
-const issuer = await startProvider(Number(providerPort), "standard", []).catch((error: unknown) => {
+// With a broker, clients register there, so the provider need not let them.
+const hasBroker = execFileSync(mcproutes, ["list", "--json", assembly], { encoding: "utf8" }).includes('"role": "callback"');
+const issuer = await startProvider(Number(providerPort), hasBroker ? "closed" : "standard", []).catch((error: unknown) => {
   console.error(`The OAuth provider cannot start (${String(error)}). Choose another port: make dev PROVIDER_PORT=9001`);
   process.exit(2);
 });
-const variables = ["--env", `OAUTH_ISSUER=${issuer}`, "--env", "OAUTH_MODE=direct"];
+const settings = hasBroker
+  ? [`OAUTH_CLIENT_ID=${brokerClient.client_id}`, `OAUTH_CLIENT_SECRET=${brokerClient.client_secret}`]
+  : ["OAUTH_MODE=direct"];
+const variables = [`OAUTH_ISSUER=${issuer}`, ...settings].flatMap((setting) => ["--env", setting]);
 const serve = spawn(mcproutes, ["serve", "--port", port, ...variables, assembly], {
   stdio: ["ignore", "pipe", "inherit"],
 });

@@ -7,12 +7,13 @@ import type { AddressInfo } from "node:net";
 import Provider, { type Client, type ClientMetadata, type Configuration, type KoaContextWithOIDC } from "oidc-provider";
 
 /**
- * "standard" is oidc-provider as it is. The others hide features to stand in for
+ * "standard" is oidc-provider as it is, and "closed" the same with registration turned
+ * off and claims in its ID tokens, for the broker. The others hide features to stand in for
  * a provider's gaps: none has dynamic registration, advertises PKCE or sends `iss`.
  * "cognito-scopes" also ties each scope to a resource server, as Cognito does.
  * "entra" also refuses the `resource` parameter, and a refresh that names no scope.
  */
-export type Profile = "standard" | "cognito" | "cognito-scopes" | "entra";
+export type Profile = "standard" | "closed" | "cognito" | "cognito-scopes" | "entra";
 
 const user = "dev-user";
 /** The audience of a token that was asked for with no `resource`. */
@@ -45,10 +46,20 @@ function scopeOf(profile: Profile, audience: string): string {
   return `${audience === defaultAudience ? cognitoResourceServer : audience}/use`;
 }
 
+/** The broker's registration. As a native client's, its callback may be on any loopback port. */
+export const brokerClient = {
+  client_id: "broker",
+  client_name: "broker",
+  client_secret: "a-secret-for-development",
+  application_type: "native",
+  redirect_uris: ["http://127.0.0.1/_oauth/mcp/callback"],
+  grant_types: ["authorization_code", "refresh_token"],
+} satisfies ClientMetadata;
+
 function configuration(profile: Profile, clients: ClientMetadata[]): Configuration {
   const key = generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ format: "jwk" });
   return {
-    clients,
+    clients: [...clients, brokerClient],
     jwks: { keys: [{ ...key, kid: randomUUID() }] },
     cookies: { keys: [randomUUID()] },
     scopes: ["openid", "offline_access", "mcp"],
@@ -65,7 +76,9 @@ function configuration(profile: Profile, clients: ClientMetadata[]): Configurati
         getResourceServerInfo: (_ctx, audience) => ({ audience, scope: scopeOf(profile, audience), accessTokenFormat: "jwt" }),
       },
     },
-    findAccount: (_ctx, sub) => ({ accountId: sub, claims: () => ({ sub }) }),
+    findAccount: (_ctx, sub) => ({ accountId: sub, claims: () => ({ sub, "cognito:groups": ["acme"] }) }),
+    claims: { openid: ["sub", "cognito:groups"] },
+    conformIdTokenClaims: profile !== "closed",
     extraTokenClaims: () => ({ tenants: ["acme"], tid: "directory-of-acme", "cognito:groups": ["acme"] }),
     issueRefreshToken: (_ctx, client) => client.grantTypeAllowed("refresh_token"),
     expiresWithSession: () => false,
@@ -145,7 +158,7 @@ export async function startProvider(port: number, profile: Profile, clients: Cli
   const provider = new Provider(issuer, configuration(profile, clients));
   approveEveryLogin(provider, profile);
   reportActivity(provider);
-  if (profile !== "standard") hideFeatures(provider, profile);
+  if (profile !== "standard" && profile !== "closed") hideFeatures(provider, profile);
   const handle = provider.callback();
   server.on("request", (request, response) => void handle(request, response));
   return issuer;

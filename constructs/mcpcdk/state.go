@@ -1,0 +1,62 @@
+package mcpcdk
+
+import (
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsdynamodb"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
+	"github.com/aws/jsii-runtime-go"
+	"github.com/mcpfamily/mcpfamily/internal/apicheck"
+)
+
+// This file has what the session table and the broker's state have in common.
+
+// tablePolicies has no snapshot on deletion, which DynamoDB lacks.
+var tablePolicies = []awscdk.RemovalPolicy{
+	awscdk.RemovalPolicy_DESTROY, awscdk.RemovalPolicy_RETAIN, awscdk.RemovalPolicy_RETAIN_ON_UPDATE_OR_DELETE,
+}
+
+func (h host) makeTable(id, key, expiry string, name *string, policy awscdk.RemovalPolicy) awsdynamodb.Table {
+	return awsdynamodb.NewTable(h.scope, &id, &awsdynamodb.TableProps{
+		TableName:           name,
+		BillingMode:         awsdynamodb.BillingMode_PAY_PER_REQUEST,
+		PartitionKey:        &awsdynamodb.Attribute{Name: &key, Type: awsdynamodb.AttributeType_STRING},
+		TimeToLiveAttribute: &expiry,
+		PointInTimeRecoverySpecification: &awsdynamodb.PointInTimeRecoverySpecification{
+			PointInTimeRecoveryEnabled: jsii.Bool(true),
+		},
+		Encryption:    awsdynamodb.TableEncryption_AWS_MANAGED,
+		RemovalPolicy: policy,
+	})
+}
+
+type access struct {
+	arn     *string
+	actions []string
+}
+
+// allow gives a function's role a policy, whose name is the server's with a suffix.
+func (h host) allow(id, suffix string, function awslambda.IFunction, what string, accesses ...access) {
+	var statements []awsiam.PolicyStatement
+	var actions []string
+	for _, a := range accesses {
+		actions = append(actions, a.actions...)
+		statements = append(statements, awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
+			Actions: jsii.Strings(a.actions...), Resources: &[]*string{a.arn},
+		}))
+	}
+	role := function.Role()
+	if role == nil {
+		warn(h.scope, apicheck.ImportedFunction, "the function's role is not known, so it was not given access to %s; "+
+			"import the function with its Role, or allow it %q there", what, actions)
+		return
+	}
+	const maxPolicyName = 128
+	name := awscdk.Names_UniqueResourceName(h.scope, &awscdk.UniqueResourceNameOptions{
+		MaxLength: jsii.Number(maxPolicyName - len(suffix)),
+	})
+	// A grant would go in the role's stack, which must not depend on this one.
+	awsiam.NewPolicy(h.scope, &id, &awsiam.PolicyProps{
+		PolicyName: jsii.String(*name + suffix), Roles: &[]awsiam.IRole{role}, Statements: &statements,
+	})
+}

@@ -1,0 +1,63 @@
+// Command function is the broker example's Lambda function.
+//
+// It logs users in at the stack's Cognito pool. Given OAUTH_ISSUER, OAUTH_CLIENT_ID
+// and perhaps OAUTH_CLIENT_SECRET, it uses that OpenID provider instead.
+package main
+
+import (
+	"context"
+	"log"
+	"net/http"
+	"os"
+	"slices"
+
+	"github.com/mcpfamily/mcpfamily/mcpaws"
+	"github.com/mcpfamily/mcpfamily/mcpbroker"
+	"github.com/mcpfamily/mcpfamily/mcpfacade"
+	"github.com/mcpfamily/mcpfamily/mcplambda"
+)
+
+func main() {
+	facade, err := newFacade()
+	if err != nil {
+		log.Fatal(err)
+	}
+	mcplambda.Start(facade)
+}
+
+func newFacade() (http.Handler, error) {
+	config, err := mcpfacade.ConfigFromEnv("")
+	if err != nil {
+		return nil, err
+	}
+	config.Handler = newMCPHandler()
+	config.Permit = isInGroup
+	if config.Provider, err = provider(); err != nil {
+		return nil, err
+	}
+	config.Provider.RequiredScopes = []string{"mcp"}
+
+	state, err := mcpaws.BrokerConfigFromEnv("") // the table and the key that were deployed
+	if err != nil {
+		return nil, err
+	}
+	if config.Broker, err = mcpbroker.New(state); err != nil {
+		return nil, err
+	}
+	return mcpfacade.New(config)
+}
+
+func provider() (*mcpfacade.Provider, error) {
+	issuer := os.Getenv("OAUTH_ISSUER")
+	if issuer == "" {
+		return mcpaws.UserPoolFromEnv("")
+	}
+	client := &mcpfacade.ProviderClient{ID: os.Getenv("OAUTH_CLIENT_ID"), Secret: os.Getenv("OAUTH_CLIENT_SECRET")}
+	return &mcpfacade.Provider{Issuer: issuer, Client: client}, nil
+}
+
+// isInGroup lets in a user whose groups name the tenant.
+func isInGroup(_ context.Context, endpoint mcpfacade.Endpoint, claims *mcpfacade.Claims) (bool, error) {
+	groups, _ := claims.Raw["cognito:groups"].([]any)
+	return slices.Contains(groups, any(endpoint.ClientNamespace)), nil
+}

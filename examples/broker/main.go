@@ -1,0 +1,43 @@
+// Command broker is a CDK app that any MCP client can log in to, with Cognito behind it.
+package main
+
+import (
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awscognito"
+	"github.com/aws/jsii-runtime-go"
+	"github.com/mcpfamily/mcpfamily/constructs/mcpcdk"
+	"github.com/mcpfamily/mcpfamily/examples/internal/mcpfunction"
+)
+
+func main() {
+	defer jsii.Close()
+	app := awscdk.NewApp(nil)
+	stack := awscdk.NewStack(app, jsii.String("McpBroker"), nil)
+	pool, fn := newUserPool(stack), mcpfunction.NewWithBroker(stack)
+
+	server := mcpcdk.NewServer(stack, jsii.String("Mcp"), &mcpcdk.ServerProps{
+		Handler: fn,
+		Broker:  &mcpcdk.BrokerOptions{UserPool: pool},
+	})
+	server.RouteFamily().SuppressNagFindings() // only if you run cdk-nag
+
+	app.Synth(nil)
+}
+
+// newUserPool stands for the pool that you already have. Give it a group for each tenant.
+func newUserPool(stack awscdk.Stack) awscognito.UserPool {
+	yes := jsii.Bool(true)
+	pool := awscognito.NewUserPool(stack, jsii.String("Users"), &awscognito.UserPoolProps{
+		PasswordPolicy: &awscognito.PasswordPolicy{
+			MinLength: jsii.Number(12), RequireUppercase: yes, RequireDigits: yes, RequireSymbols: yes,
+		},
+		Mfa:                          awscognito.Mfa_REQUIRED,
+		MfaSecondFactor:              &awscognito.MfaSecondFactor{Otp: yes, Sms: jsii.Bool(false)},
+		FeaturePlan:                  awscognito.FeaturePlan_PLUS,
+		StandardThreatProtectionMode: awscognito.StandardThreatProtectionMode_FULL_FUNCTION,
+	})
+	pool.AddDomain(jsii.String("Login"), &awscognito.UserPoolDomainOptions{
+		CognitoDomain: &awscognito.CognitoDomainOptions{DomainPrefix: jsii.String("mcp-" + *stack.Account())},
+	})
+	return pool
+}

@@ -1,0 +1,75 @@
+package mcpaws
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+	"github.com/natefinch/atomic"
+	"github.com/mcpfamily/mcpfamily/internal/deployenv"
+	"github.com/mcpfamily/mcpfamily/mcpbroker"
+)
+
+// localConfig stands in for AWS under "mcproutes serve", whose processes share a folder.
+func localConfig(dir string) (mcpbroker.Config, error) {
+	// Lambda sets this, and a function cannot unset it. There each instance has its own
+	// disk, so a used code would work again at the next.
+	if _, inLambda := os.LookupEnv("AWS_LAMBDA_INITIALIZATION_TYPE"); inLambda {
+		return mcpbroker.Config{}, fmt.Errorf("mcpaws: %s is set in a real Lambda, but it is for mcproutes serve alone; "+
+			"remove it", deployenv.BrokerLocalDir)
+	}
+	keys := func(context.Context) (string, error) {
+		text, err := os.ReadFile(filepath.Join(dir, deployenv.BrokerLocalKeyFile))
+		return string(text), err
+	}
+	return mcpbroker.Config{Store: folderStore(dir), Keys: keys}, nil
+}
+
+// A folderStore has one file for each row.
+type folderStore string
+
+func (s folderStore) path(key string) string {
+	return filepath.Join(string(s), url.QueryEscape(key)+".json")
+}
+
+func (s folderStore) Get(_ context.Context, keys ...string) ([]mcpbroker.Row, error) {
+	rows := make([]mcpbroker.Row, len(keys))
+	for i, key := range keys {
+		data, err := os.ReadFile(s.path(key))
+		if err == nil {
+			err = json.Unmarshal(data, &rows[i])
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	return rows, nil
+}
+
+func (s folderStore) Put(ctx context.Context, key string, row mcpbroker.Row) error {
+	lock := flock.New(filepath.Join(string(s), "lock"))
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer func() { _ = lock.Unlock() }() // the system releases it at the latest
+
+	current, err := s.Get(ctx, key)
+	if err != nil {
+		return err
+	}
+	if current[0].Version != row.Version-1 {
+		return mcpbroker.ErrConflict
+	}
+	data, err := json.Marshal(row)
+	if err != nil {
+		return err
+	}
+	return atomic.WriteFile(s.path(key), bytes.NewReader(data))
+}

@@ -1,0 +1,82 @@
+// Package mcpaws keeps the broker's rows in DynamoDB and its keys in Secrets Manager.
+// It is the only package that links the AWS SDK.
+package mcpaws
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
+	"github.com/mcpfamily/mcpfamily/internal/deployenv"
+	"github.com/mcpfamily/mcpfamily/mcpbroker"
+	"github.com/mcpfamily/mcpfamily/mcpfacade"
+)
+
+// BrokerConfigFromEnv returns a config with the Store and Keys that mcpcdk.NewServer
+// made, or those that "mcproutes serve" supplies. It calls nothing. The prefix is the
+// server's EnvironmentPrefix, which is usually "".
+//
+// It uses the credentials that Lambda puts in the environment. Elsewhere, give your own
+// to [NewStore] and [SecretKeys].
+func BrokerConfigFromEnv(prefix string) (mcpbroker.Config, error) {
+	if dir := os.Getenv(prefix + deployenv.BrokerLocalDir); dir != "" {
+		return localConfig(dir)
+	}
+	table, secret := os.Getenv(prefix+deployenv.BrokerTable), os.Getenv(prefix+deployenv.BrokerKeys)
+	if table == "" || secret == "" {
+		return mcpbroker.Config{}, fmt.Errorf("mcpaws: %s or %s is not set; deploy with ServerProps.Broker",
+			prefix+deployenv.BrokerTable, prefix+deployenv.BrokerKeys)
+	}
+	// The SDK's config package would add 1.6 MB, to look in places that Lambda does not have.
+	settings := aws.Config{Region: os.Getenv("AWS_REGION"), Credentials: aws.CredentialsProviderFunc(credentialsFromEnv)}
+	if endpoint := os.Getenv("AWS_ENDPOINT_URL"); endpoint != "" {
+		settings.BaseEndpoint = &endpoint
+	}
+	return mcpbroker.Config{Store: NewStore(settings, table), Keys: SecretKeys(settings, secret)}, nil
+}
+
+func credentialsFromEnv(context.Context) (aws.Credentials, error) {
+	credentials := aws.Credentials{
+		AccessKeyID:     os.Getenv("AWS_ACCESS_KEY_ID"),
+		SecretAccessKey: os.Getenv("AWS_SECRET_ACCESS_KEY"),
+		SessionToken:    os.Getenv("AWS_SESSION_TOKEN"),
+	}
+	if !credentials.HasKeys() {
+		return credentials, errors.New("AWS_ACCESS_KEY_ID or AWS_SECRET_ACCESS_KEY is not set")
+	}
+	return credentials, nil
+}
+
+// UserPoolFromEnv returns the provider for the user pool in BrokerOptions.UserPool,
+// with the app client that the server made there.
+func UserPoolFromEnv(prefix string) (*mcpfacade.Provider, error) {
+	issuer, id := os.Getenv(prefix+deployenv.UserPoolIssuer), os.Getenv(prefix+deployenv.UserPoolClientID)
+	if issuer == "" || id == "" {
+		return nil, fmt.Errorf("mcpaws: %s or %s is not set; deploy with BrokerOptions.UserPool",
+			prefix+deployenv.UserPoolIssuer, prefix+deployenv.UserPoolClientID)
+	}
+	client := &mcpfacade.ProviderClient{ID: id, Scopes: []string{"openid", "email", "profile"}}
+	return &mcpfacade.Provider{Issuer: issuer, Client: client}, nil
+}
+
+// SecretKeys returns a [mcpbroker.Config.Keys] that reads a secret's text.
+func SecretKeys(settings aws.Config, secretID string) func(context.Context) (string, error) {
+	// Only the method is kept. A template can reach any method of a type that is
+	// kept whole, so the linker would have to keep every one of the service's calls.
+	read := sync.OnceValue(func() readSecret { return secretsmanager.NewFromConfig(settings).GetSecretValue })
+	return func(ctx context.Context) (string, error) {
+		secret, err := read()(ctx, &secretsmanager.GetSecretValueInput{SecretId: &secretID})
+		if err != nil {
+			return "", err
+		}
+		return aws.ToString(secret.SecretString), nil
+	}
+}
+
+type readSecret = func(
+	context.Context, *secretsmanager.GetSecretValueInput, ...func(*secretsmanager.Options),
+) (*secretsmanager.GetSecretValueOutput, error)

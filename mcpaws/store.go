@@ -1,0 +1,121 @@
+package mcpaws
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/mcpfamily/mcpfamily/internal/deployenv"
+	"github.com/mcpfamily/mcpfamily/mcpbroker"
+)
+
+// The attributes of an item, beside its key and expiry.
+const (
+	versionAttribute = "version"
+	dataAttribute    = "data"
+)
+
+type item = map[string]types.AttributeValue
+
+// NewStore returns a store in a table whose partition key is the string "id", and
+// whose TTL attribute is "expiresAt". It needs dynamodb:BatchGetItem and dynamodb:PutItem.
+func NewStore(settings aws.Config, table string) mcpbroker.Store {
+	return &store{table: table, calls: sync.OnceValue(func() calls {
+		client := dynamodb.NewFromConfig(settings, func(o *dynamodb.Options) {
+			// A write that is sent again after its answer was lost would look like another
+			// writer's. The broker knows when that is safe, so retrying is left to it.
+			o.Retryer = aws.NopRetryer{}
+		})
+		return calls{client.BatchGetItem, client.PutItem}
+	})}
+}
+
+type store struct {
+	table string
+	calls func() calls
+}
+
+// calls has the client's methods and not the client: see SecretKeys.
+type calls struct {
+	get func(context.Context, *dynamodb.BatchGetItemInput, ...func(*dynamodb.Options)) (*dynamodb.BatchGetItemOutput, error)
+	put func(context.Context, *dynamodb.PutItemInput, ...func(*dynamodb.Options)) (*dynamodb.PutItemOutput, error)
+}
+
+func (s *store) Get(ctx context.Context, keys ...string) ([]mcpbroker.Row, error) {
+	wanted := types.KeysAndAttributes{ConsistentRead: aws.Bool(true)}
+	for _, key := range keys {
+		wanted.Keys = append(wanted.Keys, item{deployenv.BrokerKeyAttribute: &types.AttributeValueMemberS{Value: key}})
+	}
+	reply, err := s.calls().get(ctx, &dynamodb.BatchGetItemInput{RequestItems: map[string]types.KeysAndAttributes{s.table: wanted}})
+	if err != nil {
+		return nil, err
+	}
+	// A key that was not looked at must not pass for one with no row.
+	if len(reply.UnprocessedKeys) > 0 {
+		return nil, errors.New("DynamoDB is throttling reads")
+	}
+	rows := make([]mcpbroker.Row, len(keys))
+	for _, found := range reply.Responses[s.table] {
+		key, row, err := readItem(found)
+		if err != nil {
+			return nil, err
+		}
+		if i := slices.Index(keys, key); i >= 0 {
+			rows[i] = row
+		}
+	}
+	return rows, nil
+}
+
+func readItem(found item) (key string, row mcpbroker.Row, err error) {
+	id, hasID := found[deployenv.BrokerKeyAttribute].(*types.AttributeValueMemberS)
+	data, hasData := found[dataAttribute].(*types.AttributeValueMemberB)
+	version, hasVersion := readNumber(found[versionAttribute])
+	expires, hasExpiry := readNumber(found[deployenv.BrokerExpiryAttribute])
+	if !hasID || !hasData || !hasVersion || !hasExpiry {
+		return "", row, errors.New("an item in the table is not one of the broker's rows")
+	}
+	return id.Value, mcpbroker.Row{Version: version, Data: data.Value, Expires: time.Unix(expires, 0)}, nil
+}
+
+func readNumber(value types.AttributeValue) (int64, bool) {
+	text, ok := value.(*types.AttributeValueMemberN)
+	if !ok {
+		return 0, false
+	}
+	n, err := strconv.ParseInt(text.Value, 10, 64)
+	return n, err == nil
+}
+
+func number(n int64) types.AttributeValue {
+	return &types.AttributeValueMemberN{Value: strconv.FormatInt(n, 10)}
+}
+
+func (s *store) Put(ctx context.Context, key string, row mcpbroker.Row) error {
+	input := &dynamodb.PutItemInput{
+		TableName: &s.table,
+		Item: item{
+			deployenv.BrokerKeyAttribute:    &types.AttributeValueMemberS{Value: key},
+			deployenv.BrokerExpiryAttribute: number(row.Expires.Unix()),
+			versionAttribute:                number(row.Version),
+			dataAttribute:                   &types.AttributeValueMemberB{Value: row.Data},
+		},
+		ConditionExpression:      aws.String("attribute_not_exists(#version)"),
+		ExpressionAttributeNames: map[string]string{"#version": versionAttribute},
+	}
+	if row.Version != 1 {
+		input.ConditionExpression = aws.String("#version = :previous")
+		input.ExpressionAttributeValues = item{":previous": number(row.Version - 1)}
+	}
+	_, err := s.calls().put(ctx, input)
+	if _, lost := errors.AsType[*types.ConditionalCheckFailedException](err); lost {
+		return mcpbroker.ErrConflict
+	}
+	return err
+}

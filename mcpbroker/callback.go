@@ -1,0 +1,94 @@
+package mcpbroker
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+const codeLifetime = time.Minute
+
+// A code names a grant, and has what the token request must match.
+type code struct {
+	Grant       grantRef `json:"grant"`
+	RedirectURI string   `json:"uri"`
+	Challenge   string   `json:"challenge"`
+}
+
+var errOtherProvider = &problem{
+	http.StatusForbidden, "access_denied", "the answer did not come from the provider that this login was sent to",
+}
+
+// callback takes the provider's answer.
+func (b *Broker) callback(x *exchange) error {
+	params, err := parseParams(x.r.URL.RawQuery)
+	if err != nil {
+		return err
+	}
+	var s state
+	if err := b.sealer.openOr(x, kindState, params.Get("state"), &s, errStaleLogin); err != nil {
+		return err
+	}
+	x.endpoint = s.Login.Endpoint
+	// Otherwise one user could consent, and pass the provider's link to another.
+	if err := b.checkBrowser(x, &s.Login); err != nil {
+		return err
+	}
+
+	issued, err := b.finishLogin(x, &s, params)
+	switch {
+	case errors.Is(err, errOtherProvider), errors.Is(err, errStaleLogin), errors.Is(err, errNotAMember):
+		return err // the user must see these
+	case err != nil:
+		b.tellClientOf(x, &s.Login, err)
+	default:
+		x.returnToClient(&s.Login, url.Values{"code": {issued}})
+	}
+	return nil
+}
+
+func (b *Broker) finishLogin(x *exchange, s *state, answer url.Values) (issued string, err error) {
+	if x.provider, err = b.providerOf(x, x.endpoint); err != nil {
+		return "", err
+	}
+	p, err := b.reach(x)
+	if err != nil {
+		return "", err
+	}
+	if p.Issuer != s.Issuer || !p.sent(answer) {
+		return "", errOtherProvider
+	}
+
+	// Until the login is finished, the grant's row only marks the state as used.
+	g := &grant{ID: s.Grant, Expires: time.Now().Add(loginLifetime), Ended: true}
+	if err := b.save(x, g); errors.Is(err, ErrConflict) {
+		return "", errStaleLogin
+	} else if err != nil {
+		return "", err
+	}
+	if answer.Get("error") == "access_denied" {
+		return "", badRequest("access_denied", "the provider did not log the user in")
+	}
+	if answer.Has("error") || answer.Get("code") == "" {
+		return "", fmt.Errorf("the provider answered with no code, and the error %.100q: %.200q",
+			answer.Get("error"), answer.Get("error_description"))
+	}
+
+	g.Created = time.Now()
+	if g.Session, err = p.logIn(x, answer.Get("code"), s); err != nil {
+		return "", err
+	}
+	g.Endpoint, g.Client, g.NoRefresh = x.endpoint.URL, s.Login.Client, s.Login.NoRefresh
+	g.Issuer, g.Subject, g.Consented = p.Issuer, g.Session.subject(), s.Login.Scopes
+	if err := b.judge(x, g); err != nil {
+		return "", err
+	}
+	// Redeeming the code gives the grant its whole lifetime.
+	g.Ended = false
+	if err := b.save(x, g); err != nil {
+		return "", err
+	}
+	return b.sealer.seal(x, kindCode, code{g.ref(), s.Login.RedirectURI, s.Login.Challenge}, time.Now().Add(codeLifetime))
+}

@@ -1,0 +1,156 @@
+package mcpbroker
+
+import (
+	"crypto/subtle"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/mcpfamily/mcpfamily/mcpfacade"
+)
+
+// Client is an MCP client.
+type Client struct {
+	// ID is a fixed client's ID or a metadata document's URL. For a client that
+	// registered itself it is a short stand-in, which starts "registered:".
+	ID   string
+	Name string
+	// RedirectURIs must match exactly, but for the port of one on loopback.
+	RedirectURIs []string
+
+	// The rest is for clients that are fixed in configuration.
+
+	// Secret is empty for a public client.
+	Secret string
+	// Endpoints has the paths, such as "/acme/mcp", that the client may use. Empty
+	// means all. With Secret, it also lets a machine use client_credentials there.
+	Endpoints []string
+	// Scopes are what such a machine may hold. The default is the endpoint's own.
+	Scopes []string
+}
+
+func (c Client) isMachine() bool { return c.Secret != "" && len(c.Endpoints) > 0 }
+
+func (c Client) mayUse(endpoint mcpfacade.Endpoint) bool {
+	return len(c.Endpoints) == 0 || slices.Contains(c.Endpoints, endpoint.Path)
+}
+
+// A client is a Client with how the broker came to know it.
+type client struct {
+	Client
+	isFixed bool
+	// hasIssuedSecret means that it registered for a secret, which is a sealed value.
+	hasIssuedSecret bool
+	noRefresh       bool
+}
+
+const (
+	authNone  = "none"
+	authBasic = "client_secret_basic"
+	authPost  = "client_secret_post"
+)
+
+var errUnknownClient = &problem{
+	http.StatusUnauthorized, "invalid_client", "this server does not know the client, or its secret is wrong",
+}
+
+func isURL(id string) bool { return strings.HasPrefix(id, "https://") }
+
+// identify finds a client without fetching anything, so one that is a URL has only its ID.
+func (b *Broker) identify(x *exchange, id string) (*client, error) {
+	if i := slices.IndexFunc(b.config.Clients, func(c Client) bool { return c.ID == id }); i >= 0 {
+		if !b.config.Clients[i].mayUse(x.endpoint) {
+			return nil, errUnknownClient
+		}
+		return &client{Client: b.config.Clients[i], isFixed: true}, nil
+	}
+	if isURL(id) && !b.config.NoClientDocuments {
+		return &client{Client: Client{ID: id}}, nil
+	}
+	if b.config.NoRegistration {
+		return nil, errUnknownClient
+	}
+	var r registration
+	if err := b.sealer.openOr(x, kindClientID, id, &r, errUnknownClient); err != nil {
+		return nil, err
+	}
+	return r.client(), nil
+}
+
+// clientForLogin returns a client with its redirect URIs, if it may start a login.
+func (b *Broker) clientForLogin(x *exchange, id string) (*client, error) {
+	c, err := b.identify(x, id)
+	if err == nil && !c.isFixed && isURL(id) {
+		c, err = b.documents.get(x, id)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c, b.admit(x, c)
+}
+
+func (b *Broker) admit(x *exchange, c *client) error {
+	if b.config.AllowClient != nil && !b.config.AllowClient(x, x.endpoint, c.Client) {
+		return &problem{http.StatusForbidden, "unauthorized_client", "this server's operator has not allowed this client"}
+	}
+	return nil
+}
+
+// authenticate checks the client of a token or revocation request (RFC 6749 section 2.3).
+func (b *Broker) authenticate(x *exchange, form url.Values) (*client, error) {
+	id, secret := form.Get("client_id"), form.Get("client_secret")
+	// Clients differ on whether Basic credentials are form-encoded first, so either spelling passes.
+	var undecoded string
+	if basicID, basicSecret, ok := x.r.BasicAuth(); ok {
+		if secret != "" || (id != "" && id != basicID && id != formDecoded(basicID)) {
+			return nil, invalidRequest("the client is named both in the header and in the form; use one")
+		}
+		id, secret, undecoded = formDecoded(basicID), formDecoded(basicSecret), basicSecret
+	}
+	c, err := b.identify(x, id)
+	switch {
+	case err != nil:
+		return nil, err
+	case c.Secret != "" && !sameSecret(secret, c.Secret) && !sameSecret(undecoded, c.Secret):
+		return nil, errUnknownClient
+	case c.hasIssuedSecret:
+		var owner string
+		if err := b.sealer.openOr(x, kindClientSecret, secret, &owner, errUnknownClient); err != nil {
+			return nil, err
+		}
+		if owner != c.ID {
+			return nil, errUnknownClient
+		}
+	}
+	return c, nil
+}
+
+func formDecoded(text string) string {
+	if decoded, err := url.QueryUnescape(text); err == nil {
+		return decoded
+	}
+	return text
+}
+
+func sameSecret(a, b string) bool {
+	return subtle.ConstantTimeCompare([]byte(digest(a)), []byte(digest(b))) == 1
+}
+
+// shortName keeps a name to one short line. It drops what could reorder or hide the
+// text around it, and the quotation marks that the consent page puts it between.
+func shortName(name string) string {
+	const maxRunes = 50
+	var kept []rune
+	for _, r := range strings.Join(strings.Fields(name), " ") {
+		if len(kept) == maxRunes {
+			return string(kept) + "…"
+		}
+		isQuote := r == '"' || unicode.In(r, unicode.Pi, unicode.Pf)
+		if unicode.IsGraphic(r) && !isQuote {
+			kept = append(kept, r)
+		}
+	}
+	return string(kept)
+}

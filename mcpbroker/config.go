@@ -1,0 +1,125 @@
+package mcpbroker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"html/template"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpfamily/mcpfamily/mcpfacade"
+)
+
+// Config configures [New]. It needs Store and Keys, which mcpaws.BrokerConfigFromEnv fills.
+type Config struct {
+	// Store keeps grants. Every process of a server must share it.
+	Store Store
+	// Keys returns the root keys as text, with white space between them. The first
+	// seals, and all open. One written "retired:KEY" opens only clients' registrations.
+	// It is first called when a key is needed, and again every five minutes.
+	Keys func(context.Context) (string, error)
+
+	// AllowAnyUser lets in everyone whom the provider logs in. Without it,
+	// mcpfacade.Config.Permit is required: Google and GitHub log anyone in.
+	AllowAnyUser bool
+	// OptionalScopes are scopes that clients may ask for beyond an endpoint's own.
+	// They need Entitle.
+	OptionalScopes []string
+	// Entitle returns the scopes that a user may hold, at login and at each refresh.
+	// The claims are the provider's, with the scopes that were consented to; a token
+	// gets those that are in both lists. Without it, a user holds the endpoint's own.
+	Entitle func(context.Context, mcpfacade.Endpoint, *mcpfacade.Claims) ([]string, error)
+	// Claims names the provider's claims that tools see in Claims.Raw. One that would
+	// take a token past 4 KB is left out, and logged.
+	Claims []string
+	// ShareProviderToken turns on [Broker.ProviderToken].
+	ShareProviderToken bool
+
+	// Clients are fixed in configuration. One whose ID is a URL stands in for that
+	// metadata document, which is then not fetched.
+	Clients []Client
+	// NoRegistration turns off dynamic registration, and the clients that used it.
+	NoRegistration bool
+	// NoClientDocuments turns off client IDs that are URLs.
+	NoClientDocuments bool
+	// AllowClient limits which clients may register or start a login. A client chooses
+	// its own name, so judge by its RedirectURIs, or by an ID that is a URL.
+	AllowClient func(context.Context, mcpfacade.Endpoint, Client) bool
+
+	// AccessTokenLifetime is 15 minutes by default. An access token cannot be revoked.
+	AccessTokenLifetime time.Duration
+	// RefreshGrace is how long a refresh token still works once it has been used.
+	// The default is two minutes.
+	RefreshGrace time.Duration
+	// GrantLifetime is how long a login lasts, however often it is refreshed. The
+	// default is 30 days, and the most is a year.
+	GrantLifetime time.Duration
+
+	// Brand gives an endpoint's pages a name and a logo.
+	Brand func(context.Context, mcpfacade.Endpoint) Brand
+	// ConsentTemplate replaces the consent page. It is given a [ConsentPage].
+	ConsentTemplate *template.Template
+}
+
+const maxGrantLifetime = 366 * 24 * time.Hour
+
+func (c Config) withDefaults() Config {
+	c.AccessTokenLifetime = cmp.Or(c.AccessTokenLifetime, 15*time.Minute)
+	c.RefreshGrace = cmp.Or(c.RefreshGrace, 2*time.Minute)
+	c.GrantLifetime = cmp.Or(c.GrantLifetime, 30*24*time.Hour)
+	return c
+}
+
+func (c *Config) check() error {
+	switch {
+	case c.Store == nil:
+		return errors.New("Store is nil; start from mcpaws.BrokerConfigFromEnv, or give a Store")
+	case c.Keys == nil:
+		return errors.New("Keys is nil; start from mcpaws.BrokerConfigFromEnv, or give a function that returns the root key")
+	case len(c.OptionalScopes) > 0 && c.Entitle == nil:
+		return errors.New("OptionalScopes is set without Entitle, so no user could hold one; set Entitle")
+	case c.AccessTokenLifetime < time.Second || c.AccessTokenLifetime > 24*time.Hour:
+		return fmt.Errorf("AccessTokenLifetime is %v; give from a second to a day", c.AccessTokenLifetime)
+	case c.RefreshGrace < time.Second || c.RefreshGrace > 24*time.Hour:
+		return fmt.Errorf("RefreshGrace is %v; give from a second to a day", c.RefreshGrace)
+	case c.GrantLifetime < time.Minute || c.GrantLifetime > maxGrantLifetime:
+		return fmt.Errorf("GrantLifetime is %v; give from a minute to a year", c.GrantLifetime)
+	}
+	for i, client := range c.Clients {
+		if err := client.checkFixed(); err != nil {
+			return fmt.Errorf("Clients[%d].%w", i, err)
+		}
+		if slices.ContainsFunc(c.Clients[:i], func(other Client) bool { return other.ID == client.ID }) {
+			return fmt.Errorf("Clients[%d].ID is %q, as an earlier one is; remove one", i, client.ID)
+		}
+	}
+	return nil
+}
+
+func (c Client) checkFixed() error {
+	const minSecretBytes = 24
+	switch {
+	case c.ID == "" || len(c.ID) > maxURLBytes:
+		return fmt.Errorf("ID is %.100q; give from 1 to %d bytes", c.ID, maxURLBytes)
+	case c.Secret != "" && len(c.Secret) < minSecretBytes:
+		return fmt.Errorf("Secret has %d bytes; give at least %d random ones", len(c.Secret), minSecretBytes)
+	case len(c.Scopes) > 0 && (c.Secret == "" || len(c.Endpoints) == 0):
+		return errors.New("Scopes is for client_credentials, which also needs Secret and Endpoints; set both")
+	case len(c.RedirectURIs) == 0 && !c.isMachine():
+		return errors.New("RedirectURIs is empty; give one, or Secret and Endpoints for a machine")
+	}
+	for _, uri := range c.RedirectURIs {
+		if _, err := parseRedirectURI(uri); err != nil {
+			return fmt.Errorf("RedirectURIs has %q: %w", uri, err)
+		}
+	}
+	for _, path := range c.Endpoints {
+		if !strings.HasPrefix(path, "/") {
+			return fmt.Errorf("Endpoints has %q; give an endpoint's path, which starts with a slash", path)
+		}
+	}
+	return nil
+}

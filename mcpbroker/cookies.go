@@ -1,0 +1,54 @@
+package mcpbroker
+
+import (
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// A browser's ID is in its cookie's name too. Two logins that start at the same
+// moment then set two cookies, and neither replaces the other's.
+const browserCookiePrefix = "__Host-mcp-browser-"
+
+func (b *Broker) setCookie(x *exchange, name string, k kind, value any, lifetime time.Duration) error {
+	sealed, err := b.sealer.seal(x, k, value, time.Now().Add(lifetime))
+	if err != nil {
+		return err
+	}
+	// Lax, because the provider sends the browser back from another site.
+	http.SetCookie(x.w, &http.Cookie{
+		Name: name, Value: sealed, Path: "/", MaxAge: int(lifetime.Seconds()),
+		Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode,
+	})
+	return nil
+}
+
+// markBrowser returns the browser's ID, which it gives one if need be.
+func (b *Broker) markBrowser(x *exchange) (string, error) {
+	id := rand.Text()
+	for _, cookie := range x.r.Cookies() {
+		var known string
+		if strings.HasPrefix(cookie.Name, browserCookiePrefix) && b.sealer.open(x, kindBrowser, cookie.Value, &known) == nil {
+			id = known
+			break
+		}
+	}
+	return id, b.setCookie(x, browserCookiePrefix+id, kindBrowser, id, 2*loginLifetime)
+}
+
+func (b *Broker) checkBrowser(x *exchange, l *login) error {
+	cookie, err := x.r.Cookie(browserCookiePrefix + l.Browser)
+	if errors.Is(err, http.ErrNoCookie) {
+		return errOtherBrowser
+	}
+	var id string
+	if err := b.sealer.openOr(x, kindBrowser, cookie.Value, &id, errOtherBrowser); err != nil {
+		return err
+	}
+	if id != l.Browser {
+		return errOtherBrowser
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package mcpbroker_test
+
+import (
+	"crypto/rand"
+	"crypto/rsa"
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+	"github.com/mcpfamily/mcpfamily/internal/benchratio"
+	"github.com/mcpfamily/mcpfamily/mcpbroker"
+	"github.com/mcpfamily/mcpfamily/mcpfacade"
+)
+
+// BenchmarkOurTokenAgainstAnRS256JWT sends one request through a whole facade.
+func BenchmarkOurTokenAgainstAnRS256JWT(b *testing.B) {
+	doNothing := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
+	w := newWorld(b, func(s *settings) { s.facade.Handler = doNothing })
+	ours := w.newApp(appURI).logIn().access
+
+	key, _ := rsa.GenerateKey(rand.Reader, 2048)
+	w.provider.documents[issuer+"/keys"] = func(out http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(out).Encode(object{"keys": []any{jose.JSONWebKey{Key: key.Public()}}})
+	}
+	signer, _ := jose.NewSigner(jose.SigningKey{Algorithm: jose.RS256, Key: key}, nil)
+	theirs, _ := jwt.Signed(signer).Claims(object{
+		"iss": issuer, "sub": "ada", "aud": base + acme, "client_id": "app", "scope": "read mcp", "exp": time.Now().Add(time.Hour).Unix(),
+	}).Serialize()
+	direct, _ := mcpfacade.New(mcpfacade.Config{
+		BaseURL: base, Handler: doNothing, Provider: &mcpfacade.Provider{Issuer: issuer},
+		HTTPClient: &http.Client{Transport: w.provider}, Logger: slog.New(slog.DiscardHandler),
+	})
+
+	out := httptest.NewRecorder()
+	through := func(handler http.Handler, token string) func() {
+		r := httptest.NewRequestWithContext(b.Context(), http.MethodPost, acme, nil)
+		r.Header.Set("Authorization", "Bearer "+token)
+		return func() { handler.ServeHTTP(out, r) }
+	}
+	benchratio.Report(b, 200, through(w.handler, ours), through(direct, theirs))
+	if out.Body.Len() > 0 {
+		b.Fatalf("a request was refused: %.200s", out.Body)
+	}
+}
+
+// BenchmarkMemoryOverManyLogins leaves out what the store and the provider keep.
+func BenchmarkMemoryOverManyLogins(b *testing.B) {
+	w := newWorld(b)
+	w.provider.noRefresh = true
+	heapAfter := func(logins int) float64 {
+		for range logins {
+			w.store.Store = mcpbroker.NewMemoryStore()
+			w.newApp(appURI).logIn()
+		}
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc)
+	}
+	for b.Loop() {
+		early, late := heapAfter(10_000), heapAfter(90_000)
+		b.ReportMetric(late/early, "x-heap-at-10k-logins")
+	}
+	b.ReportMetric(0, "ns/op")
+}

@@ -1,0 +1,104 @@
+package mcpbroker
+
+import (
+	"bytes"
+	_ "embed" // for the pages
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"net/http"
+	"strings"
+	"sync"
+)
+
+// Brand is how a tenant appears on the broker's pages.
+type Brand struct {
+	Name string
+	// Logo is a small PNG, JPEG, GIF, WebP or SVG file. It is put in the page itself.
+	Logo []byte
+}
+
+// LogoURL returns the logo as a data URL, or "".
+func (b Brand) LogoURL() template.URL {
+	if len(b.Logo) == 0 {
+		return ""
+	}
+	mediaType := http.DetectContentType(b.Logo)
+	if !strings.HasPrefix(mediaType, "image/") {
+		mediaType = "image/svg+xml" // which runs no script as an image
+	}
+	return template.URL("data:" + mediaType + ";base64," + base64.StdEncoding.EncodeToString(b.Logo))
+}
+
+// ConsentPage is what the consent page's template is given. The page must post a form
+// to Action, with Request as the field "request" and "allow" or "deny" as "answer". It
+// may have inline styles and data URLs as images, and nothing else.
+type ConsentPage struct {
+	Brand Brand
+	// Client is the client's name. Unless ClientIsOurs, the client chose it.
+	Client       string
+	ClientIsOurs bool
+	// ClientHost is the host of the client's metadata document, if it has one.
+	ClientHost string
+	// ReturnsTo is the host or scheme that gets the code. IsLocal means that it is a
+	// program on the user's machine.
+	ReturnsTo string
+	IsLocal   bool
+	Endpoint  string
+	Scopes    []string
+
+	Action, Request string
+}
+
+//go:embed pages.html
+var pagesSource string
+
+// pages is parsed at first use, which a cold start for an MCP request never reaches.
+var pages = sync.OnceValue(func() *template.Template { return template.Must(template.New("").Parse(pagesSource)) })
+
+// contentPolicy has no form-action: browsers apply that to the redirects after a form
+// too, and those may end at any client's scheme.
+const contentPolicy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
+
+func (x *exchange) writePage(status int, page *template.Template, data any) error {
+	var body bytes.Buffer
+	if err := page.Execute(&body, data); err != nil {
+		return fmt.Errorf("%w: the page's template: %w", errMisconfigured, err)
+	}
+	header := x.w.Header()
+	header.Set("Content-Type", "text/html; charset=utf-8")
+	header.Set("Content-Security-Policy", contentPolicy)
+	header.Set("X-Frame-Options", "DENY")
+	// Under no-referrer, a browser would give the form's origin as "null".
+	header.Set("Referrer-Policy", "same-origin")
+	x.w.WriteHeader(status)
+	_, _ = x.w.Write(body.Bytes()) // fails only if the client has gone
+	return nil
+}
+
+func (b *Broker) brandOf(x *exchange) Brand {
+	if b.config.Brand == nil || x.provider == nil {
+		return Brand{}
+	}
+	return b.config.Brand(x, x.endpoint)
+}
+
+func (b *Broker) writeErrorPage(x *exchange, p *problem) {
+	next := "Go back to your app and connect again. If this page returns, tell whoever runs this server."
+	switch {
+	case p == errNotAMember:
+		next = "Ask your administrator for access, or log out at your provider and connect again with another account."
+	case p == errUnknownClient:
+		next = "Remove this server from your app, and add it again."
+	case p.status == http.StatusServiceUnavailable:
+		next = "Wait a minute, then go back to your app and connect again."
+	}
+	status := p.status
+	if status == http.StatusUnauthorized {
+		status = http.StatusBadRequest // a browser has no credentials to offer
+	}
+	// This template is ours, and is given only text.
+	_ = x.writePage(status, pages().Lookup("error"), map[string]any{
+		"Brand": b.brandOf(x), "What": strings.ToUpper(p.description[:1]) + p.description[1:], "Next": next, "Code": p.code,
+	})
+}

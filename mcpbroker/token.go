@@ -1,0 +1,180 @@
+package mcpbroker
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"golang.org/x/oauth2"
+)
+
+const (
+	grantCode              = "authorization_code"
+	grantRefresh           = "refresh_token"
+	grantClientCredentials = "client_credentials"
+)
+
+// A refreshToken names one generation of a grant.
+type refreshToken struct {
+	Grant      grantRef `json:"grant"`
+	Generation int      `json:"generation"`
+}
+
+// tokenReply is RFC 6749 section 5.1.
+type tokenReply struct {
+	AccessToken  string `json:"access_token"`
+	TokenType    string `json:"token_type"`
+	ExpiresIn    int64  `json:"expires_in"`
+	RefreshToken string `json:"refresh_token,omitempty"`
+	Scope        string `json:"scope,omitempty"`
+}
+
+func (b *Broker) token(x *exchange) error {
+	form, err := x.readForm()
+	if err != nil {
+		return err
+	}
+	c, err := b.authenticate(x, form)
+	if err != nil {
+		return err
+	}
+	if err := x.checkResource(form); err != nil {
+		return err
+	}
+	var g *grant
+	switch form.Get("grant_type") {
+	case grantCode:
+		g, err = b.redeemCode(x, c, form)
+	case grantRefresh:
+		g, err = b.refresh(x, c, form.Get("refresh_token"))
+	case grantClientCredentials:
+		g, err = b.machineGrant(x, c, form.Get("scope"))
+	default:
+		err = badRequest("unsupported_grant_type", "grant_type must be one of those in this server's metadata")
+	}
+	if err != nil {
+		return err
+	}
+	return b.issue(x, g, form.Get("scope"))
+}
+
+var verifierSyntax = regexp.MustCompile(`^[\w.~-]{43,128}$`)
+
+// redeemCode follows RFC 6749 section 4.1.3 and RFC 7636 section 4.6.
+func (b *Broker) redeemCode(x *exchange, c *client, form url.Values) (*grant, error) {
+	var issued code
+	if err := b.sealer.openOr(x, kindCode, form.Get("code"), &issued, invalidGrant("the code is not valid")); err != nil {
+		return nil, err
+	}
+	verifier := form.Get("code_verifier")
+	if !verifierSyntax.MatchString(verifier) || oauth2.S256ChallengeFromVerifier(verifier) != issued.Challenge {
+		return nil, invalidGrant("code_verifier does not match the challenge")
+	}
+	// OAuth 2.1 lets a client that uses PKCE leave this out.
+	if uri := form.Get("redirect_uri"); uri != "" && uri != issued.RedirectURI {
+		return nil, invalidGrant("redirect_uri is not the one that the code was sent to")
+	}
+	g, err := b.ownGrant(x, c, issued.Grant)
+	if err != nil {
+		return nil, err
+	}
+
+	if g.Generation == 0 {
+		g.Expires = g.Created.Add(b.config.GrantLifetime)
+		g.rotate()
+		if err := b.save(x, g); !errors.Is(err, ErrConflict) {
+			return g, err
+		}
+	}
+	// One of the two who hold this code stole it (RFC 6749 section 4.1.2).
+	return nil, b.endForReuse(x, g, "the code has been used already")
+}
+
+func (b *Broker) endForReuse(x *exchange, g *grant, why string) error {
+	if err := b.EndGrant(x, g.ID); err != nil {
+		return err
+	}
+	b.logger.WarnContext(x, "mcpbroker: ended a grant, because "+why, "endpoint", x.endpoint.Path, "grant", g.ID)
+	return invalidGrant(why + ", so this login has been ended; log in again")
+}
+
+// machineGrant follows RFC 6749 section 4.4. Nothing is stored.
+func (b *Broker) machineGrant(x *exchange, c *client, asked string) (*grant, error) {
+	if !c.isFixed || !c.isMachine() {
+		return nil, badRequest("unauthorized_client", "only a fixed client with a secret and endpoints may use client_credentials")
+	}
+	scopes := c.Scopes
+	if len(scopes) == 0 {
+		scopes = ownScopes(x.provider)
+	}
+	if asked != "" && len(intersect(scopes, strings.Fields(asked))) == 0 {
+		return nil, badRequest("invalid_scope", "the client was given none of those scopes")
+	}
+	return &grant{
+		Endpoint:  x.endpoint.URL,
+		Client:    c.ID,
+		Issuer:    x.endpoint.URL, // no provider vouches for it, so it cannot pass for one's user
+		Subject:   c.ID,
+		Scopes:    scopes,
+		NoRefresh: true,
+		Expires:   time.Now().Add(b.config.AccessTokenLifetime),
+	}, nil
+}
+
+// issue answers with a grant's tokens. A client may ask for fewer scopes than it holds.
+func (b *Broker) issue(x *exchange, g *grant, asked string) error {
+	scopes := g.Scopes
+	if fewer := intersect(scopes, strings.Fields(asked)); len(fewer) > 0 {
+		scopes = intersect(scopes, append(fewer, x.provider.RequiredScopes...))
+	}
+	now := time.Now()
+	expires := min(now.Add(b.config.AccessTokenLifetime).Unix(), g.Expires.Unix())
+	reply := tokenReply{TokenType: "Bearer", ExpiresIn: expires - now.Unix(), Scope: strings.Join(scopes, " ")}
+	var err error
+	if reply.AccessToken, err = b.sealAccessToken(x, g, scopes, time.Unix(expires, 0)); err != nil {
+		return err
+	}
+	if !g.NoRefresh {
+		if reply.RefreshToken, err = b.sealer.seal(x, kindRefreshToken, refreshToken{g.ref(), g.Generation}, g.Expires); err != nil {
+			return err
+		}
+	}
+	writeJSON(x.w, http.StatusOK, reply)
+	return nil
+}
+
+// revoke follows RFC 7009. Either of a grant's tokens ends it.
+func (b *Broker) revoke(x *exchange) error {
+	form, err := x.readForm()
+	if err != nil {
+		return err
+	}
+	c, err := b.authenticate(x, form)
+	if err != nil {
+		return err
+	}
+	if form.Get("token") == "" {
+		return invalidRequest("send the token to revoke")
+	}
+	// Both kinds of token name their grant in the same way.
+	var token struct {
+		Grant grantRef `json:"grant"`
+	}
+	if err = b.sealer.open(x, kindRefreshToken, form.Get("token"), &token); errors.Is(err, errNotOurs) {
+		err = b.sealer.open(x, kindAccessToken, form.Get("token"), &token)
+	}
+	if err == nil && token.Grant.ID != "" {
+		if _, err = b.ownGrant(x, c, token.Grant); err == nil {
+			err = b.EndGrant(x, token.Grant.ID)
+		}
+	}
+	// The answer says nothing about a token that is not valid, or not this client's.
+	if _, refused := errors.AsType[*problem](err); err != nil && !refused && !errors.Is(err, errNotOurs) {
+		return err
+	}
+	x.w.WriteHeader(http.StatusOK)
+	return nil
+}
