@@ -229,7 +229,8 @@ func wantFromBothSides(t *testing.T, context map[string]any, build func(scene), 
 	failure := panicOf(func() { app.Synth(nil) })
 	said := failure + messagesUnder(app)
 	if failure != "" {
-		app.Synth(&awscdk.StageSynthesisOptions{SkipValidation: new(true)})
+		// A newer CDK may refuse a template for reasons of its own, once it has written it.
+		panicOf(func() { app.Synth(&awscdk.StageSynthesisOptions{SkipValidation: new(true)}) })
 	}
 
 	read, err := cfn.Load(dir)
