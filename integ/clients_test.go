@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -129,26 +130,47 @@ func accessToken(t *testing.T, endpoint string) string {
 	return must(must(handler.TokenSource(t.Context())).Token()).AccessToken
 }
 
-// followLogin follows a login's redirects as a browser does.
 func followLogin(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
-	var result url.Values
-	browser := &http.Client{Jar: must(cookiejar.New(nil)),
-		CheckRedirect: func(next *http.Request, _ []*http.Request) error {
-			if strings.HasPrefix(next.URL.String(), redirectURL) {
-				result = next.URL.Query()
-				return http.ErrUseLastResponse
-			}
-			return nil
-		}}
-	response, err := browser.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, args.URL, nil)))
+	end, err := browse(ctx, args.URL)
 	if err != nil {
 		return nil, err
 	}
-	defer response.Body.Close()
-	if !result.Has("code") {
-		return nil, fmt.Errorf("the login ended with %s, %v: %s", response.Status, result, must(io.ReadAll(response.Body)))
-	}
+	result := end.Query()
 	return &auth.AuthorizationResult{Code: result.Get("code"), State: result.Get("state"), Iss: result.Get("iss")}, nil
+}
+
+var consentForm = regexp.MustCompile(`action="([^"]+)">\s*<input type="hidden" name="request" value="([^"]+)"`)
+
+// browse follows a login as a user does, and allows on any consent page. It returns the
+// client's redirect URI with its code, which it does not fetch.
+func browse(ctx context.Context, start string) (end *url.URL, err error) {
+	back := must(url.Parse(start)).Query().Get("redirect_uri")
+	browser := &http.Client{Jar: must(cookiejar.New(nil))}
+	browser.CheckRedirect = func(next *http.Request, _ []*http.Request) error {
+		if strings.HasPrefix(next.URL.String(), back) {
+			end = next.URL
+			return http.ErrUseLastResponse
+		}
+		return nil
+	}
+	request := must(http.NewRequestWithContext(ctx, http.MethodGet, start, nil))
+	for {
+		response, err := browser.Do(request)
+		if err != nil {
+			return nil, err
+		}
+		page := string(must(io.ReadAll(response.Body)))
+		_ = response.Body.Close()
+		form := consentForm.FindStringSubmatch(page)
+		switch {
+		case end != nil && end.Query().Has("code"):
+			return end, nil
+		case form == nil:
+			return nil, fmt.Errorf("the login ended with %s, %v: %s", response.Status, end, page)
+		}
+		request = must(http.NewRequestWithContext(ctx, http.MethodPost, form[1], strings.NewReader("answer=allow&request="+form[2])))
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	}
 }
 
 type reply struct {

@@ -3,6 +3,7 @@ package integ_test
 import (
 	"archive/zip"
 	"bytes"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -22,11 +23,30 @@ func exampleEnvironment(issuer string) map[string]string {
 	return map[string]string{"MCP_FAMILY": "v1", "MCP_BASE_URL": "https://mcp.example.com", "OAUTH_ISSUER": issuer}
 }
 
+// brokerEnvironment names one address for the provider and for AWS.
+func brokerEnvironment(address string) map[string]string {
+	environment := exampleEnvironment(address)
+	maps.Copy(environment, map[string]string{
+		"MCP_FAMILY": "v1;broker", "MCP_BROKER_TABLE": "table", "MCP_BROKER_KEYS": "secret", "OAUTH_CLIENT_ID": "broker",
+		"AWS_ENDPOINT_URL": address, "AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test",
+	})
+	return environment
+}
+
+// functions has the examples' functions, and where "make function" puts each.
+var functions = []struct {
+	source, binary string
+	environment    func(string) map[string]string
+}{
+	{"./examples/function", "build/function/bootstrap", exampleEnvironment},
+	{"./examples/broker/function", "build/broker-function/bootstrap", brokerEnvironment},
+}
+
 // coldStart starts a function, has it answer one event, and stops it.
-func coldStart(tb testing.TB, bootstrap, issuer string) string {
+func coldStart(tb testing.TB, bootstrap string, environment map[string]string) string {
 	pool := locallambda.NewPool(locallambda.Function{
 		Bootstrap:   bootstrap,
-		Environment: exampleEnvironment(issuer),
+		Environment: environment,
 		Timeout:     time.Minute,
 		Output:      os.Stderr,
 	})
@@ -38,30 +58,39 @@ func coldStart(tb testing.TB, bootstrap, issuer string) string {
 	return string(reply)
 }
 
-func TestAColdStartDoesNotCallTheProvider(t *testing.T) {
-	provider := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		t.Errorf("the provider got %s", r.URL)
+// refusingServer fails the test if it is called.
+func refusingServer(tb testing.TB) string {
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		tb.Errorf("a cold start called %s", r.URL)
 	}))
-	defer provider.Close()
-	if reply := coldStart(t, built(t, "./examples/function"), provider.URL); !strings.Contains(reply,
-		"https://mcp.example.com/acme/mcp") {
-		t.Errorf("the metadata is %s", reply)
+	tb.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestAColdStartCallsNothing(t *testing.T) {
+	for _, f := range functions {
+		reply := coldStart(t, built(t, f.source), f.environment(refusingServer(t)))
+		if !strings.Contains(reply, "https://mcp.example.com/acme/mcp") {
+			t.Errorf("the metadata is %s", reply)
+		}
 	}
 }
 
 func BenchmarkColdStartAgainstAnEmptyFunction(b *testing.B) {
-	example, bare := built(b, "./examples/function"), built(b, "./integ/bare")
-	const issuer = "https://login.example.com"
-	benchratio.Report(b, 1, func() { coldStart(b, example, issuer) }, func() { coldStart(b, bare, issuer) })
-
 	output(b, command(b, "make", "function"))
-	binary := must(os.ReadFile("build/function/bootstrap"))
-	var zipped bytes.Buffer
-	archive := zip.NewWriter(&zipped)
-	must(must(archive.Create("bootstrap")).Write(binary))
-	if err := archive.Close(); err != nil {
-		b.Fatal(err)
+	for _, f := range functions {
+		example, bare, environment := built(b, f.source), built(b, "./integ/bare"), f.environment(refusingServer(b))
+		b.Run(strings.TrimPrefix(f.source, "./examples/"), func(b *testing.B) {
+			benchratio.Report(b, 1, func() { coldStart(b, example, environment) }, func() { coldStart(b, bare, environment) })
+			binary := must(os.ReadFile(f.binary))
+			var zipped bytes.Buffer
+			archive := zip.NewWriter(&zipped)
+			must(must(archive.Create("bootstrap")).Write(binary))
+			if err := archive.Close(); err != nil {
+				b.Fatal(err)
+			}
+			b.ReportMetric(float64(len(binary))/1e6, "arm64-MB")
+			b.ReportMetric(float64(zipped.Len())/1e6, "zipped-MB")
+		})
 	}
-	b.ReportMetric(float64(len(binary))/1e6, "arm64-MB")
-	b.ReportMetric(float64(zipped.Len())/1e6, "zipped-MB")
 }

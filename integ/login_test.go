@@ -202,8 +202,10 @@ func TestTenantsStayApartThroughTheWholeChain(t *testing.T) {
 }
 
 func TestMakeDev(t *testing.T) {
-	url := start(t, script(t, "dev", built(t, "./cmd/mcproutes"), "0", "0", synthesized(t, "server")), "/acme/mcp")
-	if got := typeScriptClient(t, url, "test-ts-dev", false); got[1].Tenant != "acme" {
-		t.Errorf("whoami said %+v", got)
+	for _, example := range []string{"broker", "server"} {
+		url := start(t, script(t, "dev", built(t, "./cmd/mcproutes"), "0", "0", synthesized(t, example)), "/acme/mcp")
+		if got := typeScriptClient(t, url, "test-ts-dev", false); got[1].Tenant != "acme" {
+			t.Errorf("whoami said %+v", got)
+		}
 	}
 }

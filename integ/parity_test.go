@@ -22,6 +22,7 @@ import (
 	"github.com/mcpfamily/mcpfamily/internal/cfn"
 	"github.com/mcpfamily/mcpfamily/internal/gateway"
 	"github.com/mcpfamily/mcpfamily/internal/routekey"
+	"github.com/mcpfamily/mcpfamily/mcpbroker"
 	"github.com/mcpfamily/mcpfamily/mcpfacade"
 	"github.com/mcpfamily/mcpfamily/mcplambda"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
@@ -72,6 +73,8 @@ func TestDeclaredSynthesizedAndServedRoutesAreEqual(t *testing.T) {
 			Preflight:     true,
 		},
 	}
+	families["broker"] = mcproutes.Family{Broker: true, Preflight: true}
+	families["broker, own callback"] = mcproutes.Family{Patterns: patterns, Broker: true, CallbackPath: "/login/back/here"}
 	// Each family is also asked for the routes that only the others have.
 	everyRoute := map[string]mcproutes.Route{}
 	for _, family := range families {
@@ -102,12 +105,20 @@ func TestDeclaredSynthesizedAndServedRoutesAreEqual(t *testing.T) {
 				return &mcpfacade.Claims{Audience: []string{token}}, nil
 			}
 			config.Provider = &mcpfacade.Provider{Issuer: issuer, Verify: verify}
+			if family.Broker {
+				config.Provider = &mcpfacade.Provider{Issuer: issuer, Client: &mcpfacade.ProviderClient{ID: "broker"}}
+				config.Broker = must(mcpbroker.New(mcpbroker.Config{
+					Store: mcpbroker.NewMemoryStore(), AllowAnyUser: true,
+					Keys:    func(context.Context) (string, error) { return strings.Repeat("k", 32), nil },
+					Clients: []mcpbroker.Client{{ID: "app", RedirectURIs: []string{redirectURL}}},
+				}))
+			}
 			facade := must(mcpfacade.New(config))
 
 			for where, got := range map[string][]string{
 				"the template":          slices.Sorted(slices.Values(inTemplate)),
-				"the facade":            servedKeys(t, facade, everyRoute, issuer),
-				"the gateway and on in": servedKeys(t, behindGateway(api, facade), everyRoute, issuer),
+				"the facade":            servedKeys(t, facade, everyRoute, config),
+				"the gateway and on in": servedKeys(t, behindGateway(api, facade), everyRoute, config),
 			} {
 				if !slices.Equal(got, declared) {
 					t.Errorf("%s has\n%q\nbut the family declares\n%q", where, got, declared)
@@ -128,10 +139,13 @@ func keysOf(table mcproutes.Table) (keys []string) {
 // servedKeys returns the routes that a handler does not answer with 404, each of which
 // must give its role's own answer.
 func servedKeys(
-	t *testing.T, handler http.Handler, routes map[string]mcproutes.Route, issuer string,
+	t *testing.T, handler http.Handler, routes map[string]mcproutes.Route, config mcpfacade.Config,
 ) (served []string) {
 	for _, key := range slices.Sorted(maps.Keys(routes)) {
-		r, status, text := exchangeOf(t, routes[key], issuer)
+		r, status, text := exchangeOf(t, routes[key], config.Provider.Issuer)
+		if config.Broker != nil {
+			status, text = brokersAnswer(routes[key].Role, r, status, text)
+		}
 		w := httptest.NewRecorder()
 		handler.ServeHTTP(w, r)
 		if w.Code == http.StatusNotFound {
@@ -168,11 +182,36 @@ func exchangeOf(t *testing.T, route mcproutes.Route, issuer string) (r *http.Req
 		r.Body = io.NopCloser(strings.NewReader("grant_type=refresh_token&refresh_token=r&client_id=unknown"))
 		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 		return r, http.StatusUnauthorized, "invalid_client"
+	case mcproutes.RoleRegister:
+		r.Body = io.NopCloser(strings.NewReader(`{"redirect_uris": ["` + redirectURL + `"]}`))
+		r.Header.Set("Content-Type", "application/json")
+		return r, http.StatusCreated, `"client_id":"`
+	case mcproutes.RoleConsent:
+		r.Header.Set("Origin", "https://other.example")
+		return r, http.StatusForbidden, "The form was sent from another site"
+	case mcproutes.RoleRevoke:
+		r.Body = io.NopCloser(strings.NewReader("client_id=app"))
+		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		return r, http.StatusBadRequest, "send the token to revoke"
+	case mcproutes.RoleCallback:
+		return r, http.StatusBadRequest, "This login has expired"
 	case mcproutes.RolePreflight:
 		return r, http.StatusNoContent, "Access-Control-Allow-Methods:["
 	}
 	t.Fatalf("say here what the role %s answers", route.Role)
 	return nil, 0, ""
+}
+
+// brokersAnswer changes an exchange for the roles that a broker answers in its own way.
+func brokersAnswer(role mcproutes.Role, r *http.Request, status int, text string) (int, string) {
+	switch role {
+	case mcproutes.RoleMCP:
+		return http.StatusUnauthorized, `error="invalid_token"`
+	case mcproutes.RoleAuthorize:
+		r.URL.RawQuery += "&client_id=app"
+		return http.StatusOK, "Allow this app"
+	}
+	return status, text
 }
 
 // FuzzWholeChain goes through the gateway's decoding and mcplambda's, under a

@@ -16,7 +16,7 @@ import (
 	"github.com/mcpfamily/mcpfamily/internal/apicheck"
 )
 
-var examples = []string{"server", "existingapi", "domain"}
+var examples = []string{"server", "existingapi", "domain", "broker"}
 
 func TestEveryExampleSynthesizesAndPassesCheck(t *testing.T) {
 	for _, entry := range must(os.ReadDir("examples")) {
@@ -47,6 +47,13 @@ func TestLayers(t *testing.T) {
 				matches(`/(function|routealgebra|bare|conformance)$`, name) {
 				t.Errorf("%s links jsii", name)
 			}
+		}
+		linksSDK := slices.Contains(dependencies, "github.com/aws/aws-sdk-go-v2/aws")
+		if linksSDK != (name == "./mcpaws" || name == "./examples/broker/function") {
+			t.Errorf("%s links the AWS SDK: %v", name, linksSDK)
+		}
+		if slices.Contains(dependencies, "./mcpbroker") && !linksSDK && !strings.HasPrefix(name, "./mcpbroker/") {
+			t.Errorf("%s links the broker", name)
 		}
 		for _, imported := range imports {
 			outsideStandard := strings.Contains(strings.Split(imported, "/")[0], ".")

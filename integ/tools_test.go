@@ -179,7 +179,7 @@ func TestTheExampleAnswersAlikeInAWSsEmulator(t *testing.T) {
 	}
 	defer response.Body.Close()
 	theirs, ours := decode[any](t, string(must(io.ReadAll(response.Body)))),
-		decode[any](t, coldStart(t, bootstrap, issuer))
+		decode[any](t, coldStart(t, bootstrap, exampleEnvironment(issuer)))
 	if !reflect.DeepEqual(theirs, ours) {
 		t.Errorf("the emulator gave\n%v\nand locallambda\n%v", theirs, ours)
 	}

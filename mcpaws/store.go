@@ -43,7 +43,8 @@ type store struct {
 
 // calls has the client's methods and not the client: see SecretKeys.
 type calls struct {
-	get func(context.Context, *dynamodb.BatchGetItemInput, ...func(*dynamodb.Options)) (*dynamodb.BatchGetItemOutput, error)
+	get func(context.Context, *dynamodb.BatchGetItemInput,
+		...func(*dynamodb.Options)) (*dynamodb.BatchGetItemOutput, error)
 	put func(context.Context, *dynamodb.PutItemInput, ...func(*dynamodb.Options)) (*dynamodb.PutItemOutput, error)
 }
 
@@ -52,7 +53,9 @@ func (s *store) Get(ctx context.Context, keys ...string) ([]mcpbroker.Row, error
 	for _, key := range keys {
 		wanted.Keys = append(wanted.Keys, item{deployenv.BrokerKeyAttribute: &types.AttributeValueMemberS{Value: key}})
 	}
-	reply, err := s.calls().get(ctx, &dynamodb.BatchGetItemInput{RequestItems: map[string]types.KeysAndAttributes{s.table: wanted}})
+	reply, err := s.calls().get(ctx, &dynamodb.BatchGetItemInput{
+		RequestItems: map[string]types.KeysAndAttributes{s.table: wanted},
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -103,7 +103,8 @@ func (l *login) consentID() string {
 
 // consents takes a cookie that does not open as none.
 func (b *Broker) consents(x *exchange) (given []consent) {
-	if cookie, err := x.r.Cookie(consentsCookie); err != nil || b.sealer.open(x, kindConsents, cookie.Value, &given) != nil {
+	if cookie, err := x.r.Cookie(consentsCookie); err != nil ||
+		b.sealer.open(x, kindConsents, cookie.Value, &given) != nil {
 		return nil
 	}
 	return slices.DeleteFunc(given, func(c consent) bool { return time.Since(time.Unix(c.At, 0)) > consentLifetime })

@@ -80,7 +80,8 @@ func (b *Broker) save(ctx context.Context, g *grant) error {
 	if err != nil {
 		return err
 	}
-	if err := b.put(ctx, grantKey(g.ID), Row{Version: g.version + 1, Data: []byte(sealed), Expires: g.Expires}); err != nil {
+	if err := b.put(ctx, grantKey(g.ID),
+		Row{Version: g.version + 1, Data: []byte(sealed), Expires: g.Expires}); err != nil {
 		return err
 	}
 	g.version++

@@ -58,7 +58,8 @@ var pages = sync.OnceValue(func() *template.Template { return template.Must(temp
 
 // contentPolicy has no form-action: browsers apply that to the redirects after a form
 // too, and those may end at any client's scheme.
-const contentPolicy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
+const contentPolicy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; " +
+	"frame-ancestors 'none'"
 
 func (x *exchange) writePage(status int, page *template.Template, data any) error {
 	var body bytes.Buffer

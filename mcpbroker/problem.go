@@ -40,9 +40,13 @@ func (b *Broker) explain(x *exchange, err error) *problem {
 	}
 	b.logger.ErrorContext(x, "mcpbroker: a request failed", "endpoint", x.endpoint.Path, "error", upstream.Clip(err))
 	if errors.Is(err, errMisconfigured) {
-		return &problem{http.StatusInternalServerError, "server_error", "this endpoint's login is set up wrongly; its log says how"}
+		return &problem{
+			http.StatusInternalServerError, "server_error", "this endpoint's login is set up wrongly; its log says how",
+		}
 	}
-	return &problem{http.StatusServiceUnavailable, "temporarily_unavailable", "logins are not working just now; try again shortly"}
+	return &problem{
+		http.StatusServiceUnavailable, "temporarily_unavailable", "logins are not working just now; try again shortly",
+	}
 }
 
 func writeJSON(w http.ResponseWriter, status int, body any) {

@@ -13,7 +13,8 @@ const maxURLBytes = 512
 
 // browserSchemes run code or show content, instead of opening a program.
 var browserSchemes = []string{
-	"about", "blob", "data", "file", "filesystem", "ftp", "intent", "jar", "javascript", "vbscript", "view-source", "ws", "wss",
+	"about", "blob", "data", "file", "filesystem", "ftp", "intent", "jar", "javascript", "vbscript", "view-source",
+	"ws", "wss",
 }
 
 // parseRedirectURI takes HTTPS, HTTP on loopback, and a program's own scheme (RFC 8252).

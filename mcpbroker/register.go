@@ -65,7 +65,9 @@ func (m *clientMetadata) authMethod(ours ...string) (string, error) {
 
 func (b *Broker) register(x *exchange) error {
 	if b.config.NoRegistration {
-		return &problem{http.StatusForbidden, "access_denied", "clients cannot register here; ask the operator for a client ID"}
+		return &problem{
+			http.StatusForbidden, "access_denied", "clients cannot register here; ask the operator for a client ID",
+		}
 	}
 	m, err := readRegistration(x)
 	if err != nil {

@@ -139,7 +139,8 @@ func (s *sealer) seal(ctx context.Context, k kind, value any, expires time.Time)
 
 // open returns errNotOurs, or an error that means the keys could not be read.
 func (s *sealer) open(ctx context.Context, k kind, text string, into any) error {
-	sealed, err := jose.ParseEncryptedCompact(text, []jose.KeyAlgorithm{jose.DIRECT}, []jose.ContentEncryption{jose.A256GCM})
+	sealed, err := jose.ParseEncryptedCompact(text, []jose.KeyAlgorithm{jose.DIRECT},
+		[]jose.ContentEncryption{jose.A256GCM})
 	if err != nil {
 		return errNotOurs
 	}

@@ -104,7 +104,8 @@ func (b *Broker) endForReuse(x *exchange, g *grant, why string) error {
 // machineGrant follows RFC 6749 section 4.4. Nothing is stored.
 func (b *Broker) machineGrant(x *exchange, c *client, asked string) (*grant, error) {
 	if !c.isFixed || !c.isMachine() {
-		return nil, badRequest("unauthorized_client", "only a fixed client with a secret and endpoints may use client_credentials")
+		return nil, badRequest("unauthorized_client",
+			"only a fixed client with a secret and endpoints may use client_credentials")
 	}
 	scopes := c.Scopes
 	if len(scopes) == 0 {
@@ -120,7 +121,7 @@ func (b *Broker) machineGrant(x *exchange, c *client, asked string) (*grant, err
 		Subject:   c.ID,
 		Scopes:    scopes,
 		NoRefresh: true,
-		Expires:   time.Now().Add(b.config.AccessTokenLifetime),
+		Expires:   time.Now().Add(maxGrantLifetime), // only the token's own lifetime applies
 	}, nil
 }
 
@@ -130,15 +131,17 @@ func (b *Broker) issue(x *exchange, g *grant, asked string) error {
 	if fewer := intersect(scopes, strings.Fields(asked)); len(fewer) > 0 {
 		scopes = intersect(scopes, append(fewer, x.provider.RequiredScopes...))
 	}
-	now := time.Now()
-	expires := min(now.Add(b.config.AccessTokenLifetime).Unix(), g.Expires.Unix())
-	reply := tokenReply{TokenType: "Bearer", ExpiresIn: expires - now.Unix(), Scope: strings.Join(scopes, " ")}
+	// The expiry is rounded up and expires_in down, so a token never ends before its client expects.
+	lifetime := min(b.config.AccessTokenLifetime, time.Until(g.Expires))
+	expires := time.Now().Add(lifetime + time.Second - 1).Truncate(time.Second)
+	reply := tokenReply{TokenType: "Bearer", ExpiresIn: int64(lifetime.Seconds()), Scope: strings.Join(scopes, " ")}
 	var err error
-	if reply.AccessToken, err = b.sealAccessToken(x, g, scopes, time.Unix(expires, 0)); err != nil {
+	if reply.AccessToken, err = b.sealAccessToken(x, g, scopes, expires); err != nil {
 		return err
 	}
 	if !g.NoRefresh {
-		if reply.RefreshToken, err = b.sealer.seal(x, kindRefreshToken, refreshToken{g.ref(), g.Generation}, g.Expires); err != nil {
+		if reply.RefreshToken, err = b.sealer.seal(x, kindRefreshToken, refreshToken{g.ref(), g.Generation},
+			g.Expires); err != nil {
 			return err
 		}
 	}

@@ -88,6 +88,12 @@ var scenes = map[string]struct {
 	codes string
 }{
 	"a server": {func(s scene) { s.server(serverProps{}) }, ""},
+	"a broker": {func(s scene) { s.server(serverProps{Broker: &mcpcdk.BrokerOptions{}}) }, ""},
+	"a broker with no callback": {func(s scene) {
+		f := s.family(familyProps{Family: mcproutes.Family{Broker: true, CallbackPath: "/back/to/us"}})
+		callback, _ := f.Route(mcproutes.Selector{Role: mcproutes.RoleCallback})
+		f.Node().TryRemoveChild(callback.Node().Id())
+	}, "missing-companion"},
 	"a family, no OAuth": {
 		func(s scene) { s.family(familyProps{Family: mcproutes.Family{OAuth: mcproutes.OAuthNone}}) }, "",
 	},

@@ -57,7 +57,9 @@ func (o *BrokerOptions) check(r refuser) {
 }
 
 // makeBroker also returns the variables that describe what it made.
-func (h host) makeBroker(options *BrokerOptions, function awslambda.IFunction, callbackURL string) (*Broker, variables) {
+func (h host) makeBroker(
+	options *BrokerOptions, function awslambda.IFunction, callbackURL string,
+) (*Broker, variables) {
 	policy := cmp.Or(options.RemovalPolicy, awscdk.RemovalPolicy_RETAIN)
 	b := &Broker{CallbackURL: &callbackURL}
 	b.Table = h.makeTable("BrokerTable", deployenv.BrokerKeyAttribute, deployenv.BrokerExpiryAttribute, nil, policy)

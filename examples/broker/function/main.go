@@ -2,14 +2,17 @@
 //
 // It logs users in at the stack's Cognito pool. Given OAUTH_ISSUER, OAUTH_CLIENT_ID
 // and perhaps OAUTH_CLIENT_SECRET, it uses that OpenID provider instead.
+// TOKEN_LIFETIME, such as "5m", sets how long an access token lasts.
 package main
 
 import (
 	"context"
+	"fmt"
 	"log"
 	"net/http"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/mcpfamily/mcpfamily/mcpaws"
 	"github.com/mcpfamily/mcpfamily/mcpbroker"
@@ -40,6 +43,11 @@ func newFacade() (http.Handler, error) {
 	state, err := mcpaws.BrokerConfigFromEnv("") // the table and the key that were deployed
 	if err != nil {
 		return nil, err
+	}
+	if text := os.Getenv("TOKEN_LIFETIME"); text != "" {
+		if state.AccessTokenLifetime, err = time.ParseDuration(text); err != nil {
+			return nil, fmt.Errorf("TOKEN_LIFETIME: %w", err)
+		}
 	}
 	if config.Broker, err = mcpbroker.New(state); err != nil {
 		return nil, err
