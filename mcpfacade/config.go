@@ -116,7 +116,8 @@ func (c *Config) check() error {
 	case !c.Family.Broker && c.Broker != nil:
 		return errors.New("Broker is set, but the family lacks its routes; deploy it with ServerProps.Broker")
 	case c.Broker != nil && (c.AuthorizeHandler != nil || c.TokenHandler != nil || c.RootProvider != nil):
-		return errors.New("AuthorizeHandler, TokenHandler or RootProvider is set beside Broker, which does that job; remove it")
+		return errors.New("AuthorizeHandler, TokenHandler or RootProvider is set beside Broker, which does that job; " +
+			"remove it")
 	case c.BaseURL == "" && len(c.AllowedHosts) == 0:
 		return fmt.Errorf("BaseURL is empty; set it (%s in the environment) to the server's public address, "+
 			"or list AllowedHosts", deployenv.BaseURL)

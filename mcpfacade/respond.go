@@ -54,7 +54,8 @@ func unavailable(what string, cause error) *failure {
 
 func (f *facade) writeFailure(w http.ResponseWriter, c *call, failed *failure) {
 	if failed.cause != nil {
-		f.Logger.ErrorContext(c, "mcpfacade: "+failed.description, "endpoint", c.endpoint.Path, "error", upstream.Clip(failed.cause))
+		f.Logger.ErrorContext(c, "mcpfacade: "+failed.description, "endpoint", c.endpoint.Path, "error",
+			upstream.Clip(failed.cause))
 	}
 	if failed.challenge != "" {
 		w.Header().Set("WWW-Authenticate", failed.challenge)

@@ -58,7 +58,8 @@ func main() {
 func logIn(ctx context.Context, handler *transport.OAuthHandler) {
 	check(handler.RegisterClient(ctx, "mcpgo"))
 	verifier := must(client.GenerateCodeVerifier())
-	fmt.Println(must(handler.GetAuthorizationURL(ctx, must(client.GenerateState()), client.GenerateCodeChallenge(verifier))))
+	fmt.Println(must(handler.GetAuthorizationURL(ctx, must(client.GenerateState()),
+		client.GenerateCodeChallenge(verifier))))
 
 	var end string
 	must(fmt.Scanln(&end))
