@@ -72,17 +72,21 @@ func (b *Broker) authorize(x *exchange) error {
 		NoRefresh:   c.noRefresh,
 	}
 	if err = checkAuthorizeParams(x, params); err == nil {
-		l.Browser, err = b.markBrowser(x)
-	}
-	switch {
-	case err != nil:
-	case !isLocal(redirectURI) && b.remembersConsent(x, l):
-		err = b.sendToProvider(x, l)
-	default:
-		err = b.askConsent(x, l, c, redirectURI)
+		err = b.startLogin(x, l, c, redirectURI)
 	}
 	b.tellClientOf(x, l, err)
 	return nil
+}
+
+// startLogin asks for consent, unless this browser has given it already.
+func (b *Broker) startLogin(x *exchange, l *login, c *client, redirectURI *url.URL) (err error) {
+	if l.Browser, err = b.markBrowser(x); err != nil {
+		return err
+	}
+	if !isLocal(redirectURI) && b.remembersConsent(x, l) {
+		return b.sendToProvider(x, l)
+	}
+	return b.askConsent(x, l, c, redirectURI)
 }
 
 func checkAuthorizeParams(x *exchange, params url.Values) error {

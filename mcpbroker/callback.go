@@ -58,6 +58,9 @@ func (b *Broker) finishLogin(x *exchange, s *state, answer url.Values) (issued s
 		return "", err
 	}
 	if p.Issuer != s.Issuer || !p.sent(answer) {
+		// A misspelt Issuer is the usual cause, and only this shows it.
+		b.logger.WarnContext(x, "mcpbroker: "+errOtherProvider.description, "issuer", p.Issuer,
+			"iss", fmt.Sprintf("%.200s", answer.Get("iss")))
 		return "", errOtherProvider
 	}
 

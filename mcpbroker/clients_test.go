@@ -61,7 +61,7 @@ func TestHabitsOfClients(t *testing.T) {
 			for _, id := range []string{registered.field("client_id"), documentURL} {
 				a, b := app{world: w, id: id, uri: tt.uri, path: acme}.with("resource", ""), w.newBrowser()
 				sent := b.answer(b.get(a.authorizeURL()+tt.params), "allow").location()
-				code := w.want(b.get(w.provider.logIn(sent)), 302, tt.uri+"?code=").param("code")
+				code := w.want(b.get(w.provider.logIn(sent)), 302, tt.uri+"?code=").code()
 				held := tokensOf(w.want(a.redeem(code), 200, `"scope":"read mcp"`))
 				w.want(w.call(acme, tokensOf(w.want(a.refresh(held.refresh), 200)).access), 200)
 			}
@@ -89,7 +89,7 @@ func TestAClientThatRegistersForASecretNeedsIt(t *testing.T) {
 	const metadata = `{"redirect_uris": ["` + appURI + `"], "token_endpoint_auth_method": "client_secret_post"}`
 	own, other := w.register(metadata), w.register(metadata)
 	a := w.documentApp(own.field("client_id"))
-	code := a.callback().param("code")
+	code := a.callback().code()
 	w.want(a.redeem(code), 401, "invalid_client")
 	w.want(a.redeem(code, "client_secret", other.field("client_secret")), 401, "invalid_client")
 	held := tokensOf(w.want(a.redeem(code, "client_secret", own.field("client_secret")), 200))

@@ -146,9 +146,9 @@ func (r reply) field(name string) string {
 	return text
 }
 
-func (r reply) param(name string) string {
+func (r reply) code() string {
 	u, _ := url.Parse(r.location())
-	return u.Query().Get(name)
+	return u.Query().Get("code")
 }
 
 // send takes headers as name, value, name, value.
@@ -252,7 +252,7 @@ func tokensOf(r reply) tokens { return tokens{r.field("access_token"), r.field("
 
 func (a app) logIn() tokens {
 	a.tb.Helper()
-	return tokensOf(a.want(a.redeem(a.want(a.callback(), 302, "code=").param("code")), 200))
+	return tokensOf(a.want(a.redeem(a.want(a.callback(), 302, "code=").code()), 200))
 }
 
 type browser struct {

@@ -36,7 +36,7 @@ func TestALoginFromABareURL(t *testing.T) {
 		t.Errorf("the provider is asked %s", sent)
 	}
 	back := w.want(b.get(w.provider.logIn(sent)), 302, appURI+"?code=", "state=s%26t", "iss="+url.QueryEscape(base+acme))
-	issued := w.want(a.redeem(back.param("code")), 200, `"scope":"read mcp"`, `"expires_in":900`, "no-store")
+	issued := w.want(a.redeem(back.code()), 200, `"scope":"read mcp"`, `"expires_in":900`, "no-store")
 	seen := w.want(w.call(acme, tokensOf(issued).access), 200, `"Issuer":"`+issuer+`","Subject":"ada"`, `"email":"ada@example.com"`)
 	if all := fmt.Sprint(back, issued, seen, &w.log); strings.Contains(all, "provider-") || strings.Contains(all, "phone") {
 		t.Errorf("something of the provider's got out: %s", all)
@@ -153,7 +153,7 @@ func TestOnlyS256IsAccepted(t *testing.T) {
 	for _, bad := range []app{a.with("code_challenge", ""), a.with("code_challenge_method", "plain"), a.with("code_challenge_method", "")} {
 		w.want(w.newBrowser().get(bad.authorizeURL()), 302, appURI+"?error=invalid_request", "state=s%26t", "iss=")
 	}
-	code := a.callback().param("code")
+	code := a.callback().code()
 	for _, wrong := range []string{"", verifier + "x"} {
 		w.want(a.redeem(code, "code_verifier", wrong), 400, "invalid_grant")
 	}
@@ -167,7 +167,7 @@ func TestStatesAndCodesWorkOnceAndBriefly(t *testing.T) {
 		w := newWorld(t)
 		a, b := w.newApp(appURI), w.newBrowser()
 		sent := b.toProvider(a)
-		code := w.want(b.get(w.provider.logIn(sent)), 302, "code=").param("code")
+		code := w.want(b.get(w.provider.logIn(sent)), 302, "code=").code()
 		w.want(b.get(w.provider.logIn(sent)), 400, "used already")
 
 		held := tokensOf(w.want(a.redeem(code), 200))
@@ -177,7 +177,7 @@ func TestStatesAndCodesWorkOnceAndBriefly(t *testing.T) {
 		w.want(a.refresh(held.refresh), 400, "invalid_grant")
 
 		b = w.newBrowser()
-		sent, code = b.toProvider(a), a.callback().param("code")
+		sent, code = b.toProvider(a), a.callback().code()
 		time.Sleep(time.Minute)
 		w.want(a.redeem(code), 400, "invalid_grant")
 		time.Sleep(9 * time.Minute)

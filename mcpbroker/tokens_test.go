@@ -30,7 +30,7 @@ func inTime(t *testing.T, test func(*world, app, tokens), edits ...func(*setting
 func TestOnlyALiveAccessTokenPassesAndOnlyAtItsEndpoint(t *testing.T) {
 	inTime(t, func(w *world, a app, held tokens) {
 		sent, _ := url.Parse(w.newBrowser().toProvider(a))
-		for _, other := range []string{held.refresh, a.callback().param("code"), sent.Query().Get("state"), a.id, "x"} {
+		for _, other := range []string{held.refresh, a.callback().code(), sent.Query().Get("state"), a.id, "x"} {
 			w.want(w.call(acme, other), 401, "invalid_token")
 		}
 		w.want(a.refresh(held.access), 400, "invalid_grant")
@@ -152,7 +152,7 @@ func TestConsentIsNotEntitlement(t *testing.T) {
 	entitled := []string{"mcp", "admin", "never asked for"}
 	inTime(t, func(w *world, a app, _ tokens) {
 		admin := a.with("scope", "admin read unknown")
-		held := tokensOf(w.want(admin.redeem(admin.callback().param("code")), 200, `"scope":"mcp admin"`))
+		held := tokensOf(w.want(admin.redeem(admin.callback().code()), 200, `"scope":"mcp admin"`))
 		entitled = []string{"mcp", "read"}
 		held = tokensOf(w.want(a.refresh(held.refresh), 200, `"scope":"read mcp"`))
 		w.want(a.post("token", "grant_type", "refresh_token", "refresh_token", held.refresh, "scope", "mcp admin"), 200, `"scope":"mcp"`)

@@ -71,12 +71,12 @@ func (f *facade) addRoute(declared mcproutes.Route) error {
 	if r.Pattern != "" {
 		r.pattern = routekey.MustParse("POST " + r.Pattern)
 	}
-	switch {
-	case r.Role == mcproutes.RoleMCP:
+	switch r.Role {
+	case mcproutes.RoleMCP:
 		r.serve = f.forTenant(f.serveMCP)
-	case r.Role == mcproutes.RoleProtectedResource:
+	case mcproutes.RoleProtectedResource:
 		r.serve = f.forTenant(f.serveProtectedResource)
-	case r.Role == mcproutes.RolePreflight:
+	case mcproutes.RolePreflight:
 		// It succeeds for any tenant, so that the page can read the answer that follows.
 		p := newPreflight(f.table, r.Path)
 		r.serve, r.cors = p.serve, p.cors

@@ -40,16 +40,16 @@ func newFacade() (http.Handler, error) {
 	}
 	config.Provider.RequiredScopes = []string{"mcp"}
 
-	state, err := mcpaws.BrokerConfigFromEnv("") // the table and the key that were deployed
+	settings, err := mcpaws.BrokerConfigFromEnv("") // the table and the key that were deployed
 	if err != nil {
 		return nil, err
 	}
 	if text := os.Getenv("TOKEN_LIFETIME"); text != "" {
-		if state.AccessTokenLifetime, err = time.ParseDuration(text); err != nil {
+		if settings.AccessTokenLifetime, err = time.ParseDuration(text); err != nil {
 			return nil, fmt.Errorf("TOKEN_LIFETIME: %w", err)
 		}
 	}
-	if config.Broker, err = mcpbroker.New(state); err != nil {
+	if config.Broker, err = mcpbroker.New(settings); err != nil {
 		return nil, err
 	}
 	return mcpfacade.New(config)
