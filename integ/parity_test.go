@@ -171,7 +171,7 @@ func exchangeOf(t *testing.T, route mcproutes.Route, issuer string) (r *http.Req
 	case mcproutes.RoleProtectedResource:
 		return r, http.StatusOK, `{"resource":"` + endpoint + `"`
 	case mcproutes.RoleDiscovery, mcproutes.RoleSuffixDiscovery:
-		return r, http.StatusOK, `{"issuer":"` + endpoint + `"`
+		return r, http.StatusOK, `"issuer":"` + endpoint + `"`
 	case mcproutes.RoleRootDiscovery:
 		return r, http.StatusOK, `{"issuer":"` + localBase + `"`
 	case mcproutes.RoleAuthorize:

@@ -51,7 +51,7 @@ func TestALoginFromABareURL(t *testing.T) {
 
 func TestConsentIsRememberedOnlyForTheSameRequestInTheSameBrowser(t *testing.T) {
 	w := newWorld(t, func(s *settings) {
-		s.Clients = []mcpbroker.Client{{ID: "app", RedirectURIs: []string{appURI, appURI + "2", "cursor://back", "http://[::1]/"}}}
+		s.Clients = []mcpbroker.Client{{ID: "app", RedirectURIs: []string{appURI, appURI + "2", "cursor://back", "http://[::1]/", "https://localhost/"}}}
 	})
 	a, b := app{world: w, id: "app", uri: appURI, path: acme}, w.newBrowser()
 	b.toProvider(a)
@@ -63,7 +63,7 @@ func TestConsentIsRememberedOnlyForTheSameRequestInTheSameBrowser(t *testing.T) 
 		w.want(b.get(other.authorizeURL()), 200, "Allow this app")
 	}
 	w.want(w.newBrowser().get(a.authorizeURL()), 200, "Allow this app")
-	for _, local := range []string{"cursor://back", "http://[::1]:7/"} {
+	for _, local := range []string{"cursor://back", "http://[::1]:7/", "https://localhost/"} {
 		b.toProvider(a.with("redirect_uri", local))
 		w.want(b.get(a.with("redirect_uri", local).authorizeURL()), 200, "a program on this device")
 	}
@@ -289,6 +289,20 @@ func TestOneProviderCannotAnswerForAnother(t *testing.T) {
 	w.newApp(appURI).logIn()
 	_ = w.start(tenants(func(c *mcpfacade.ProviderClient, _ string) { c.Trusted = true }))
 	w.newApp(appURI).logIn()
+}
+
+func TestALoginDoesNotFollowATenantToAnotherProvider(t *testing.T) {
+	w := newWorld(t)
+	w.provider.hidesIss = true
+	b := w.newBrowser()
+	callback := w.provider.logIn(b.toProvider(w.newApp(appURI)))
+	if err := w.start(func(s *settings) { s.facade.Provider.Issuer = "https://other.example.com" }); err != nil {
+		t.Fatal(err)
+	}
+	w.want(b.get(callback), 403, "did not come from the provider")
+	if calls := w.provider.calls["/token"]; calls != 0 {
+		t.Errorf("one provider's code was sent to another %d times", calls)
+	}
 }
 
 func TestPlainOAuth2(t *testing.T) {

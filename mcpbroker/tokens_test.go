@@ -52,6 +52,19 @@ func TestOnlyALiveAccessTokenPassesAndOnlyAtItsEndpoint(t *testing.T) {
 	})
 }
 
+func TestACodeOrARefreshTokenIsRefusedAtTheTenantsOtherEndpoints(t *testing.T) {
+	w := newWorld(t)
+	a := w.newApp(appURI)
+	elsewhere := a
+	elsewhere.path = "/acme/agents/bot/mcp"
+
+	code := a.callback().code()
+	w.want(elsewhere.redeem(code), 400, "invalid_grant")
+	token := tokensOf(w.want(a.redeem(code), 200)).refresh
+	w.want(elsewhere.refresh(token), 400, "invalid_grant")
+	w.want(a.refresh(token), 200)
+}
+
 func TestManyProcessesRefreshOneToken(t *testing.T) {
 	inTime(t, func(w *world, a app, held tokens) {
 		w.provider.delay, w.provider.calls = 300*time.Millisecond, map[string]int{}
