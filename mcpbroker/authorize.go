@@ -5,9 +5,9 @@ import (
 	"crypto/rand"
 	"net/http"
 	"net/url"
-	"regexp"
 	"time"
 
+	"github.com/mcpfamily/mcpfamily/internal/pkce"
 	"github.com/mcpfamily/mcpfamily/mcpfacade"
 	"golang.org/x/oauth2"
 )
@@ -17,8 +17,6 @@ const (
 	loginLifetime = 10 * time.Minute
 	maxStateBytes = 1024
 )
-
-var s256Challenge = regexp.MustCompile(`^[\w-]{43}$`)
 
 // A login is an authorization request that has been checked. The consent form carries
 // it, and then the state that is sent to the provider.
@@ -93,7 +91,7 @@ func checkAuthorizeParams(x *exchange, params url.Values) error {
 	switch {
 	case params.Get("response_type") != "code":
 		return badRequest("unsupported_response_type", "response_type must be code")
-	case params.Get("code_challenge_method") != "S256" || !s256Challenge.MatchString(params.Get("code_challenge")):
+	case params.Get("code_challenge_method") != "S256" || !pkce.IsS256Challenge(params.Get("code_challenge")):
 		return invalidRequest("PKCE is required: send code_challenge_method=S256 and a code_challenge")
 	case params.Has("request") || params.Has("request_uri"):
 		return invalidRequest("request objects are not supported; send plain parameters")

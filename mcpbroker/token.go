@@ -4,10 +4,10 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
+	"github.com/mcpfamily/mcpfamily/internal/pkce"
 	"golang.org/x/oauth2"
 )
 
@@ -61,8 +61,6 @@ func (b *Broker) token(x *exchange) error {
 	return b.issue(x, g, form.Get("scope"))
 }
 
-var verifierSyntax = regexp.MustCompile(`^[\w.~-]{43,128}$`)
-
 // redeemCode follows RFC 6749 section 4.1.3 and RFC 7636 section 4.6.
 func (b *Broker) redeemCode(x *exchange, c *client, form url.Values) (*grant, error) {
 	var issued code
@@ -70,7 +68,7 @@ func (b *Broker) redeemCode(x *exchange, c *client, form url.Values) (*grant, er
 		return nil, err
 	}
 	verifier := form.Get("code_verifier")
-	if !verifierSyntax.MatchString(verifier) || oauth2.S256ChallengeFromVerifier(verifier) != issued.Challenge {
+	if !pkce.IsVerifier(verifier) || oauth2.S256ChallengeFromVerifier(verifier) != issued.Challenge {
 		return nil, invalidGrant("code_verifier does not match the challenge")
 	}
 	// OAuth 2.1 lets a client that uses PKCE leave this out.

@@ -3,14 +3,13 @@ package mcpfacade
 import (
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mcpfamily/mcpfamily/internal/pkce"
 )
 
 const maxFormBytes = 64 << 10
-
-var s256Challenge = regexp.MustCompile(`^[\w-]{43}$`)
 
 // readParams parses a query or form, with the checks that both relayed routes share.
 func readParams(encoded string, c *call) (url.Values, *failure) {
@@ -75,7 +74,7 @@ func readAuthorizeParams(query string, c *call) (url.Values, *failure) {
 		return nil, failed
 	case params.Get("response_type") != "code":
 		return nil, refuse(http.StatusBadRequest, "unsupported_response_type", "response_type must be code")
-	case params.Get("code_challenge_method") != "S256" || !s256Challenge.MatchString(params.Get("code_challenge")):
+	case params.Get("code_challenge_method") != "S256" || !pkce.IsS256Challenge(params.Get("code_challenge")):
 		return nil, invalidRequest("PKCE is required: send code_challenge_method=S256 and a code_challenge")
 	case params.Has("request") || params.Has("request_uri"):
 		return nil, invalidRequest("request objects are not supported; send plain parameters")

@@ -91,9 +91,11 @@ func BenchmarkSynth(b *testing.B) {
 		costOf(b, app.add) // starts jsii and loads the CDK's modules
 	}
 	for b.Loop() {
-		for i := range apps {
-			apps[i].cost = costOf(b, apps[i].add)
-			apps[i].times = append(apps[i].times, apps[i].cost.milliseconds)
+		for range 15 { // the median of a few rounds would follow Node's warm-up
+			for i := range apps {
+				apps[i].cost = costOf(b, apps[i].add)
+				apps[i].times = append(apps[i].times, apps[i].cost.milliseconds)
+			}
 		}
 	}
 	for i := range apps {
