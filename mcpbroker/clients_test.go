@@ -185,12 +185,13 @@ func TestClientDocuments(t *testing.T) {
 		}
 		w.publish(soundDocument)
 		start := time.Now()
-		w.provider.delay = time.Hour
+		w.provider.slowDown(time.Hour)
 		if w.want(open(documentURL), 400); time.Since(start) > 3*time.Second || w.provider.calls["/moved"] != 0 {
 			t.Errorf("it took %v, with the calls %v", time.Since(start), w.provider.calls)
 		}
 
-		w.provider.delay, w.provider.calls = 0, map[string]int{}
+		w.provider.slowDown(0)
+		clear(w.provider.calls)
 		w.documentApp(documentURL).logIn()
 		if w.want(open(documentURL), 200); w.provider.calls["/client.json"] != 1 {
 			t.Errorf("calls: %v", w.provider.calls)

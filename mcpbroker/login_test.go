@@ -209,19 +209,20 @@ func TestTheClientHearsWhyALoginFailed(t *testing.T) {
 	w := newWorld(t)
 	a, b := w.newApp(appURI), w.newBrowser()
 	w.want(b.answer(b.get(a.authorizeURL()), "deny"), 303, appURI+"?error=access_denied", "state=s%26t")
-	w.provider.failing = "all"
+	w.provider.failAt("all")
 	w.want(b.answer(b.get(a.authorizeURL()), "allow"), 303, temporary, "state=s%26t")
 
-	w.provider.failing = ""
+	w.provider.failAt("")
 	for answer, want := range map[string]string{"access_denied": "error=access_denied", "server_error": temporary} {
 		b = w.newBrowser()
 		w.want(b.get(w.provider.logIn(b.toProvider(a))+"&error="+answer), 302, want, "state=s%26t")
 	}
 	for _, path := range []string{"/token", "/me"} {
-		w.provider.failing = path
+		w.provider.failAt(path)
 		w.want(a.callback(), 302, temporary, "state=s%26t")
 	}
-	w.provider.failing, w.store.fail = "", func(bool) (bool, bool) { return true, false }
+	w.provider.failAt("")
+	w.store.fail = func(bool) (bool, bool) { return true, false }
 	w.want(a.callback(), 302, temporary, "state=s%26t")
 }
 

@@ -79,13 +79,14 @@ func runHistory(t *testing.T, random *rand.Rand) {
 func refreshThroughAFailure(a app, g *modelGrant, generation int, random *rand.Rand) {
 	failAt, lands := random.IntN(4), generation == len(g.replacedAt) && random.IntN(2) == 0
 	if failAt == 0 {
-		a.provider.failing = "/token"
+		a.provider.failAt("/token")
 	}
 	calls := 0
 	a.store.fail = func(bool) (bool, bool) { calls++; return calls == failAt, lands }
 	start := time.Now()
 	r := a.refresh(g.refreshes[generation])
-	a.store.fail, a.provider.failing = nil, ""
+	a.store.fail = nil
+	a.provider.failAt("")
 	if r.Code == 503 {
 		time.Sleep(21 * time.Second) // outlasts a lease that was left
 		return

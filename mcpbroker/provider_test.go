@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -33,7 +34,7 @@ type provider struct {
 	noRefresh bool
 	removed   bool   // the user is gone
 	failing   string // a path that answers 502, or "all"
-	delay     time.Duration
+	delay     atomic.Int64
 
 	codes     map[string]url.Values
 	refreshes map[string]bool
@@ -48,6 +49,15 @@ func newProvider() *provider {
 		documents: map[string]http.HandlerFunc{},
 	}
 }
+
+// failAt and slowDown are safe while the broker renews its metadata in the background.
+func (p *provider) failAt(path string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.failing = path
+}
+
+func (p *provider) slowDown(delay time.Duration) { p.delay.Store(int64(delay)) }
 
 // logIn stands for the user at the provider's pages. It returns the callback's URL.
 func (p *provider) logIn(location string) string {
@@ -68,7 +78,7 @@ func (p *provider) logIn(location string) string {
 
 func (p *provider) RoundTrip(r *http.Request) (*http.Response, error) {
 	select {
-	case <-time.After(p.delay):
+	case <-time.After(time.Duration(p.delay.Load())):
 	case <-r.Context().Done():
 		return nil, r.Context().Err()
 	}

@@ -45,7 +45,8 @@ func TestOnlyALiveAccessTokenPassesAndOnlyAtItsEndpoint(t *testing.T) {
 		_ = w.start(func(s *settings) { s.facade.BaseURL = "https://second.example.com" })
 		w.want(w.call(acme, held.access), 401)
 		_ = w.start()
-		w.store.fail, w.provider.failing = func(bool) (bool, bool) { return true, false }, "all"
+		w.store.fail = func(bool) (bool, bool) { return true, false }
+		w.provider.failAt("all")
 		w.want(w.call(acme, held.access), 200)
 		time.Sleep(15 * time.Minute)
 		w.want(w.call(acme, held.access), 401)
@@ -67,7 +68,8 @@ func TestACodeOrARefreshTokenIsRefusedAtTheTenantsOtherEndpoints(t *testing.T) {
 
 func TestManyProcessesRefreshOneToken(t *testing.T) {
 	inTime(t, func(w *world, a app, held tokens) {
-		w.provider.delay, w.provider.calls = 300*time.Millisecond, map[string]int{}
+		w.provider.slowDown(300 * time.Millisecond)
+		clear(w.provider.calls)
 		replies := make([]reply, 5)
 		var processes sync.WaitGroup
 		for i := range replies {
@@ -124,9 +126,9 @@ func TestNoGrantIsLostToAFailure(t *testing.T) {
 		fail         func(*world)
 		status, then int
 	}{
-		"the provider is down":          {func(w *world) { w.provider.failing = "/token" }, 503, 200},
-		"the provider is silent":        {func(w *world) { w.provider.delay = time.Hour }, 503, 200},
-		"it rotates, and then it fails": {func(w *world) { w.provider.failing = "/me" }, 503, 200},
+		"the provider is down":          {func(w *world) { w.provider.failAt("/token") }, 503, 200},
+		"the provider is silent":        {func(w *world) { w.provider.slowDown(time.Hour) }, 503, 200},
+		"it rotates, and then it fails": {func(w *world) { w.provider.failAt("/me") }, 503, 200},
 		"the store is down":             {func(w *world) { w.store.fail = func(bool) (bool, bool) { return true, false } }, 503, 200},
 		"a lease's answer is lost":      {failWrites(1, 1, true), 503, 200},
 		"the last write fails twice":    {failWrites(2, 3, false), 200, 200},
@@ -137,7 +139,9 @@ func TestNoGrantIsLostToAFailure(t *testing.T) {
 			inTime(t, func(w *world, a app, held tokens) {
 				tt.fail(w)
 				w.want(a.refresh(held.refresh), tt.status)
-				w.store.fail, w.provider.failing, w.provider.delay = nil, "", 0
+				w.store.fail = nil
+				w.provider.failAt("")
+				w.provider.slowDown(0)
 				time.Sleep(20 * time.Second)
 				w.want(a.refresh(held.refresh), tt.then)
 			})
