@@ -88,13 +88,8 @@ func (b *Broker) startLogin(x *exchange, l *login, c *client, redirectURI *url.U
 }
 
 func checkAuthorizeParams(x *exchange, params url.Values) error {
-	switch {
-	case params.Get("response_type") != "code":
-		return badRequest("unsupported_response_type", "response_type must be code")
-	case params.Get("code_challenge_method") != "S256" || !pkce.IsS256Challenge(params.Get("code_challenge")):
-		return invalidRequest("PKCE is required: send code_challenge_method=S256 and a code_challenge")
-	case params.Has("request") || params.Has("request_uri"):
-		return invalidRequest("request objects are not supported; send plain parameters")
+	if code, description := pkce.RequestFault(params); code != "" {
+		return badRequest(code, description)
 	}
 	return x.checkResource(params)
 }

@@ -69,15 +69,11 @@ func (rl *relay) authorize(w http.ResponseWriter, r *http.Request, c *call) *fai
 
 func readAuthorizeParams(query string, c *call) (url.Values, *failure) {
 	params, failed := readParams(query, c)
-	switch {
-	case failed != nil:
+	if failed != nil {
 		return nil, failed
-	case params.Get("response_type") != "code":
-		return nil, refuse(http.StatusBadRequest, "unsupported_response_type", "response_type must be code")
-	case params.Get("code_challenge_method") != "S256" || !pkce.IsS256Challenge(params.Get("code_challenge")):
-		return nil, invalidRequest("PKCE is required: send code_challenge_method=S256 and a code_challenge")
-	case params.Has("request") || params.Has("request_uri"):
-		return nil, invalidRequest("request objects are not supported; send plain parameters")
+	}
+	if code, description := pkce.RequestFault(params); code != "" {
+		return nil, refuse(http.StatusBadRequest, code, description)
 	}
 	return params, nil
 }
