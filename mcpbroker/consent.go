@@ -111,14 +111,16 @@ func (b *Broker) consents(x *exchange) (given []consent) {
 }
 
 func (b *Broker) remembersConsent(x *exchange, l *login) bool {
-	return slices.ContainsFunc(b.consents(x), func(c consent) bool { return c.To == l.consentID() })
+	id := l.consentID()
+	return slices.ContainsFunc(b.consents(x), func(c consent) bool { return c.To == id })
 }
 
 func (b *Broker) rememberConsent(x *exchange, l *login) error {
 	if u, err := url.Parse(l.RedirectURI); err != nil || isLocal(u) {
 		return err
 	}
-	others := slices.DeleteFunc(b.consents(x), func(c consent) bool { return c.To == l.consentID() })
-	given := append([]consent{{l.consentID(), time.Now().Unix()}}, others...)
+	id := l.consentID()
+	others := slices.DeleteFunc(b.consents(x), func(c consent) bool { return c.To == id })
+	given := append([]consent{{id, time.Now().Unix()}}, others...)
 	return b.setCookie(x, consentsCookie, kindConsents, given[:min(len(given), maxConsents)], consentLifetime)
 }
