@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"runtime"
 	"testing"
 	"time"
 
@@ -58,10 +57,7 @@ func BenchmarkMemoryOverManyLogins(b *testing.B) {
 			w.store.Store = mcpbroker.NewMemoryStore()
 			w.newApp(appURI).logIn()
 		}
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc)
+		return benchratio.LiveHeap()
 	}
 	for b.Loop() {
 		early, late := heapAfter(10_000), heapAfter(90_000)

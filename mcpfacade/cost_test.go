@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"runtime"
 	"testing"
 
 	"github.com/mcpfamily/mcpfamily/internal/benchratio"
@@ -75,10 +74,7 @@ func BenchmarkMemoryOverManyTenants(b *testing.B) {
 				b.Fatal(got.Body)
 			}
 		}
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc)
+		return benchratio.LiveHeap()
 	}
 	for b.Loop() {
 		early, late := heapAfter(10_000), heapAfter(90_000)

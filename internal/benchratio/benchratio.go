@@ -2,6 +2,7 @@
 package benchratio
 
 import (
+	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -25,6 +26,14 @@ func Report(b *testing.B, batch int, work, baseline func()) {
 // Median returns the middle one of samples, which must not be empty.
 func Median(samples []float64) float64 {
 	return slices.Sorted(slices.Values(samples))[len(samples)/2]
+}
+
+// LiveHeap returns the bytes of heap that a collection leaves.
+func LiveHeap() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
 }
 
 func timeCalls(count int, f func()) float64 {
