@@ -32,6 +32,9 @@ type Config struct {
 	// Handler serves MCP. Its request's context has the endpoint and the claims:
 	// see [EndpointFrom] and [ClaimsFrom].
 	Handler http.Handler
+	// AllowGetStreams hands on a GET that asks for an event stream, except behind an
+	// HTTP API. By default it gets 405, since Lambda bills a stream while it is idle.
+	AllowGetStreams bool
 
 	// Provider issues the tokens of every endpoint.
 	Provider *Provider

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/mcpfamily/mcpfamily/internal/frontdoor"
 	"github.com/mcpfamily/mcpfamily/internal/weburl"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
@@ -28,7 +29,11 @@ func (f *facade) admitOrigin(w http.ResponseWriter, r *http.Request, c *call, po
 			"pages from this origin may not call the server; add it to AllowedOrigins")
 	}
 	w.Header().Set("Access-Control-Allow-Origin", origins[0])
-	w.Header().Set("Access-Control-Expose-Headers", exposedHeaders)
+	exposed := exposedHeaders
+	if frontdoor.Of(c).RenamesChallenge {
+		exposed += ", " + frontdoor.RenamedChallenge
+	}
+	w.Header().Set("Access-Control-Expose-Headers", exposed)
 	return nil
 }
 

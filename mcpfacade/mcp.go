@@ -11,20 +11,22 @@ import (
 )
 
 // serveMCP hands a request to the user's handler, unless it asks for a reply that
-// never ends: behind an HTTP API that would hang for 30 seconds.
+// never ends. Behind an HTTP API that would hang for 30 seconds, and behind a REST API
+// an idle one is billed for 15 minutes.
 func (f *facade) serveMCP(w http.ResponseWriter, r *http.Request, c *call) (failed *failure) {
 	if !f.Unauthenticated {
 		if c.claims, failed = f.checkBearer(c, r.Header); failed != nil {
 			return failed
 		}
 	}
-	if r.Method == http.MethodGet && acceptsEventStream(r.Header) {
+	buffered := frontdoor.Of(c).Buffers
+	if r.Method == http.MethodGet && acceptsEventStream(r.Header) && (buffered || !f.AllowGetStreams) {
 		// MCP tells clients that 405 means there is no stream.
 		w.Header().Set("Allow", "POST, DELETE")
 		return refuse(http.StatusMethodNotAllowed, "invalid_request", "this server offers no event stream")
 	}
 	r = r.WithContext(c)
-	if r.Method == http.MethodPost && frontdoor.Buffers(c) {
+	if r.Method == http.MethodPost && buffered {
 		if id, listens := peekListenRequest(r); listens {
 			refuseListen(w, id)
 			return nil

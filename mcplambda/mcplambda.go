@@ -1,12 +1,15 @@
-// Package mcplambda runs an [http.Handler] in AWS Lambda, behind an API Gateway
-// HTTP API with payload format 2.0.
+// Package mcplambda runs an [http.Handler] in AWS Lambda, behind either front door:
+// an API Gateway HTTP API with payload format 2.0, or a REST API that streams.
 //
 // The handler sees the path without its stage, and a context that ends just
-// before the invocation does. Its reply is buffered: HTTP APIs cannot stream.
+// before the invocation does. Behind an HTTP API its reply is buffered. Behind a
+// REST API, what it flushes goes to the client at once.
 package mcplambda
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -31,13 +34,35 @@ type (
 	response = events.APIGatewayV2HTTPResponse
 )
 
-// Start serves invocations with handler. It does not return.
+// Start serves invocations from either front door with handler. It does not return.
 func Start(handler http.Handler) {
-	lambda.Start(Adapt(handler))
+	lambda.Start(AdaptAny(handler))
 }
 
-// Adapt returns the function that [Start] runs, for use with other options of
+// AdaptAny returns the function that [Start] runs, for use with other options of
 // the lambda package, or in tests.
+//
+// For an HTTP API's event it returns what [Adapt] does. For a REST API's it returns
+// an *events.APIGatewayProxyStreamingResponse, as soon as the handler flushes.
+func AdaptAny(handler http.Handler) func(context.Context, json.RawMessage) (any, error) {
+	return func(ctx context.Context, payload json.RawMessage) (any, error) {
+		var event request
+		if err := json.Unmarshal(payload, &event); event.Version != "" {
+			if err != nil {
+				return nil, err
+			}
+			return Adapt(handler)(ctx, event)
+		}
+		var restEvent events.APIGatewayProxyRequest
+		if err := json.Unmarshal(payload, &restEvent); err != nil || restEvent.Resource == "" {
+			return nil, errors.New("mcplambda: the event is not API Gateway's; invoke this function from an HTTP API " +
+				"with PayloadFormatVersion 2.0, or from a REST API with ResponseTransferMode STREAM")
+		}
+		return stream(ctx, handler, &restEvent), nil
+	}
+}
+
+// Adapt is [AdaptAny] for an HTTP API alone.
 //
 // A panic in the handler, or a reply over Lambda's 6 MB, is logged and becomes a
 // 500. A handler that runs out of time with no answer is logged and becomes a
@@ -58,8 +83,8 @@ func invoke(invocation context.Context, handler http.Handler, event *request) re
 	// As in net/http, the request's context ends with the request.
 	ctx, cancel := endingEarly(invocation, contextMargin)
 	defer cancel()
-	ctx = frontdoor.WithBuffering(context.WithValue(ctx, eventKey{}, event))
-	r, err := newRequest(ctx, event)
+	ctx = frontdoor.With(ctx, frontdoor.Door{Buffers: true, RequestID: event.RequestContext.RequestID})
+	r, err := newHTTPRequest(ctx, event)
 	if err != nil {
 		return errorReply(http.StatusBadRequest, err.Error())
 	}
@@ -75,9 +100,31 @@ func invoke(invocation context.Context, handler http.Handler, event *request) re
 	}
 	if reply == nil {
 		slog.ErrorContext(ctx, "mcplambda: the handler ran out of time without an answer", "routeKey", event.RouteKey)
-		return errorReply(http.StatusGatewayTimeout, "the function ran out of time")
+		return errOutOfTime.reply()
 	}
 	return *reply
+}
+
+// A fault is why a handler's reply cannot be given, as the client may be told it.
+type fault struct {
+	status  int
+	message string
+}
+
+var (
+	errPanicked  = &fault{http.StatusInternalServerError, "Internal Server Error"}
+	errOutOfTime = &fault{http.StatusGatewayTimeout, "the function ran out of time"}
+)
+
+func (f *fault) Error() string   { return f.message }
+func (f *fault) reply() response { return errorReply(f.status, f.message) }
+
+// logPanic must be deferred.
+func logPanic(ctx context.Context, event *request) {
+	if cause := recover(); cause != nil {
+		slog.ErrorContext(ctx, "mcplambda: the handler panicked",
+			"routeKey", event.RouteKey, "panic", cause, "stack", string(debug.Stack()))
+	}
 }
 
 func endingEarly(ctx context.Context, margin time.Duration) (context.Context, context.CancelFunc) {
@@ -91,14 +138,9 @@ func endingEarly(ctx context.Context, margin time.Duration) (context.Context, co
 func serve(handler http.Handler, r *http.Request, event *request, replies chan<- *response) {
 	ctx := r.Context()
 	// This stands if the handler panics, or ends its goroutine.
-	reply := new(errorReply(http.StatusInternalServerError, "Internal Server Error"))
-	defer func() {
-		if cause := recover(); cause != nil {
-			slog.ErrorContext(ctx, "mcplambda: the handler panicked",
-				"routeKey", event.RouteKey, "panic", cause, "stack", string(debug.Stack()))
-		}
-		replies <- reply
-	}()
+	reply := new(errPanicked.reply())
+	defer func() { replies <- reply }()
+	defer logPanic(ctx, event)
 
 	w := &responseWriter{header: http.Header{}}
 	handler.ServeHTTP(w, r)
@@ -118,6 +160,9 @@ type eventKey struct{}
 
 // EventFrom returns the event behind a request, with what http.Request has no
 // place for, such as a gateway authorizer's claims.
+//
+// A REST API's event is given in the same shape, with the version "1.0" and with
+// whatever its authorizer returned in RequestContext.Authorizer.Lambda.
 func EventFrom(ctx context.Context) (*events.APIGatewayV2HTTPRequest, bool) {
 	event, ok := ctx.Value(eventKey{}).(*events.APIGatewayV2HTTPRequest)
 	return event, ok

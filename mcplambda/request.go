@@ -12,11 +12,19 @@ import (
 	"unicode/utf8"
 )
 
-func newRequest(ctx context.Context, event *request) (*http.Request, error) {
+var errAmbiguousPath = errors.New("the path can be read in more than one way; " +
+	"escape each segment once, and use no dot segments")
+
+func newHTTPRequest(ctx context.Context, event *request) (*http.Request, error) {
 	path, escapedPath, ok := requestPath(event)
 	if !ok {
-		return nil, errors.New("the path can be read in more than one way; escape each segment once, and use no dot segments")
+		return nil, errAmbiguousPath
 	}
+	return newRequest(ctx, event, path, escapedPath)
+}
+
+func newRequest(ctx context.Context, event *request, path, escapedPath string) (*http.Request, error) {
+	ctx = context.WithValue(ctx, eventKey{}, event)
 	body := event.Body
 	if event.IsBase64Encoded {
 		decoded, err := base64.StdEncoding.DecodeString(body)

@@ -52,25 +52,35 @@ func (w *responseWriter) saidNothing() bool {
 func (w *responseWriter) reply(method string) (reply response, fits bool) {
 	w.WriteHeader(http.StatusOK)
 	body := w.body.Bytes()
-	if _, set := w.sent["Content-Type"]; !set && len(body) > 0 {
-		w.sent.Set("Content-Type", http.DetectContentType(body))
-	}
-	reply = response{StatusCode: w.status, Headers: map[string]string{}}
-	for name, values := range w.sent {
-		if http.CanonicalHeaderKey(name) == "Set-Cookie" {
-			reply.Cookies = append(reply.Cookies, values...)
-		} else if len(values) > 0 {
-			reply.Headers[name] = strings.Join(values, ", ")
-		}
-	}
+	reply = newReply(w.status, w.sent, body)
 	switch {
-	case method == http.MethodHead || w.status == http.StatusNoContent || w.status == http.StatusNotModified:
+	case !hasBody(method, w.status):
 	case utf8.Valid(body):
 		reply.Body = string(body)
 	default:
 		reply.Body, reply.IsBase64Encoded = base64.StdEncoding.EncodeToString(body), true
 	}
 	return reply, !w.overflowed && fitsLambda(reply)
+}
+
+// newReply returns a reply without its body, the start of which may show its type.
+func newReply(status int, header http.Header, start []byte) response {
+	reply := response{StatusCode: status, Headers: map[string]string{}}
+	if _, set := header["Content-Type"]; !set && len(start) > 0 {
+		reply.Headers["Content-Type"] = http.DetectContentType(start)
+	}
+	for name, values := range header {
+		if http.CanonicalHeaderKey(name) == "Set-Cookie" {
+			reply.Cookies = append(reply.Cookies, values...)
+		} else if len(values) > 0 {
+			reply.Headers[name] = strings.Join(values, ", ")
+		}
+	}
+	return reply
+}
+
+func hasBody(method string, status int) bool {
+	return method != http.MethodHead && status != http.StatusNoContent && status != http.StatusNotModified
 }
 
 func fitsLambda(reply response) bool {

@@ -1,15 +1,29 @@
-// Package frontdoor lets mcplambda tell the facade what the gateway in front of
-// a request can carry.
+// Package frontdoor lets mcplambda tell the facade about the gateway in front of
+// a request.
 package frontdoor
 
 import "context"
 
-type bufferedKey struct{}
+// RenamedChallenge is what a REST API renames WWW-Authenticate to.
+const RenamedChallenge = "X-Amzn-Remapped-WWW-Authenticate"
 
-// WithBuffering marks a request whose reply is sent only once it is whole.
-func WithBuffering(ctx context.Context) context.Context {
-	return context.WithValue(ctx, bufferedKey{}, true)
+// Door describes that gateway. The zero value is no gateway at all.
+type Door struct {
+	// Buffers means that a reply is sent only once it is whole.
+	Buffers bool
+	// RenamesChallenge means that clients get RenamedChallenge for WWW-Authenticate.
+	RenamesChallenge bool
+	// RequestID is the one in the gateway's access log.
+	RequestID string
 }
 
-// Buffers reports whether a reply that never ends would never reach the client.
-func Buffers(ctx context.Context) bool { return ctx.Value(bufferedKey{}) != nil }
+type key struct{}
+
+// With marks a request as having come through a door.
+func With(ctx context.Context, door Door) context.Context { return context.WithValue(ctx, key{}, door) }
+
+// Of returns the door that a request came through.
+func Of(ctx context.Context) Door {
+	door, _ := ctx.Value(key{}).(Door)
+	return door
+}
