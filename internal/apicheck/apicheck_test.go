@@ -34,6 +34,16 @@ func soundApp() (*app, *api) {
 	return &app{APIs: []*api{a}, Stacks: []apimodel.Stack{{}}}, a
 }
 
+// streaming makes a sound API a sound REST API.
+func streaming(a *api) *api {
+	a.Protocol = apimodel.REST
+	a.REST.Responses = map[string]apimodel.GatewayResponse{apimodel.MissingToken.Type: {Status: 404}}
+	for _, r := range a.Routes {
+		r.Transfer = apimodel.Transfer{Streams: true, IsProxy: true, HasStreamingURI: true}
+	}
+	return a
+}
+
 func add(a *api, key, authorizer string) *route {
 	r := &route{Key: key, LogicalID: "Added", Authorizer: authorizer}
 	a.Routes = append(a.Routes, r)
@@ -73,7 +83,25 @@ var faults = map[string]struct {
 		add(a, "GET /a", "").Conditions = []apimodel.Condition{{Name: "A"}}
 		add(a, "GET /a", "").Conditions = []apimodel.Condition{{Name: "A", Negated: true}}
 	}, "", ""},
-	"a bad key": {func(_ *app, a *api) { add(a, "GET /~", "") }, "error invalid-route-key", ""},
+	"a sound REST API": {func(_ *app, a *api) { streaming(a) }, "", ""},
+	"two variables under one path": {
+		func(_ *app, a *api) { add(streaming(a), "GET /{user}/a/b/c", "") }, "error sibling-variables", "",
+	},
+	"a stream with the buffered URI": {func(_ *app, a *api) {
+		streaming(a).Routes[0].Transfer.HasBufferedURI = true
+	}, "error stream-integration", ""},
+	"a stream behind an edge domain": {
+		func(_ *app, a *api) { streaming(a).REST.EdgeDomain = "example.com" }, "warning stream-stalls", "",
+	},
+	"one buffered route": {func(_ *app, a *api) {
+		streaming(a).Routes[0].Transfer = apimodel.Transfer{IsProxy: true}
+	}, "warning mixed-transfer", ""},
+	"no gateway response": {func(_ *app, a *api) { streaming(a).REST.Responses = nil }, "warning unmatched-paths", ""},
+	"a strict web ACL": {
+		func(_ *app, a *api) { streaming(a).REST.BlockingWebACL = "Acl" }, "warning waf-blocks-bodies", "",
+	},
+	"access logs and no role": {func(_ *app, a *api) { streaming(a).REST.HasAccessLogs = true }, "note logging-role", ""},
+	"a bad key":               {func(_ *app, a *api) { add(a, "GET /~", "") }, "error invalid-route-key", ""},
 	"a missing name": {
 		func(_ *app, a *api) { add(a, "GET /a", "").Missing = []string{"X"} }, "error unknown-reference", "",
 	},

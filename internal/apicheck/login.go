@@ -22,10 +22,11 @@ func (p *apiPass) reportIfLoginsMatter(format string, args ...any) {
 	}
 }
 
+// missedProbe is a path that clients try among others, and that no family has.
+const missedProbe = mcproutes.OpenIDConfigurationPath
+
 func findGuardedFallback(p *apiPass) {
-	// Clients try this path among others, and no family has it.
-	const probe = mcproutes.OpenIDConfigurationPath
-	route, found := p.tree.Find("GET", probe)
+	route, found := p.tree.Find("GET", missedProbe)
 	if !found || !route.IsGuarded() {
 		return
 	}
@@ -34,11 +35,15 @@ func findGuardedFallback(p *apiPass) {
 		fix = fmt.Sprintf("add a public %q that answers 404", wellKnownCatchAll)
 	}
 	p.reportIfLoginsMatter("%s has an authorizer and takes the discovery probes that miss, such as GET %s. "+
-		"They will get 401, not 404, and clients may give up; make that route public, or %s", describe(route), probe, fix)
+		"They will get 401, not 404, and clients may give up; make that route public, or %s",
+		describe(route), missedProbe, fix)
 }
 
 func findUnreachableWellKnown(p *apiPass) {
 	fix := "Use the $default stage, or map a custom domain to the stage with no base path"
+	if p.api.IsREST() {
+		fix = "A REST API always has its stage in its path, so map a custom domain to the stage with no base path"
+	}
 	if len(p.api.BaseURLs) > 0 {
 		fix += " and give the server that domain as its BaseURL"
 	}

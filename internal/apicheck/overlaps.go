@@ -22,7 +22,8 @@ func findOverlaps(p *apiPass) {
 		if intruder.Role != "" && other.Role == "" {
 			intruder, other = other, intruder
 		}
-		if isOrdinary(intruder, other) {
+		// A REST API takes the leftmost literal, so two routes of the user's own leave no doubt.
+		if isOrdinary(intruder, other) || (p.api.IsREST() && other.Role == "") {
 			return
 		}
 		if byIntruder[intruder] == nil {

@@ -52,7 +52,7 @@ func findUnknownReferences(p *apiPass) {
 
 func findTooManyScopes(p *apiPass) {
 	for _, route := range p.api.Routes {
-		if len(route.Scopes) > maxScopes {
+		if len(route.Scopes) > maxScopes && !p.api.IsREST() {
 			p.report("%s has %d scopes, and API Gateway allows %d; check the rest in the function",
 				describe(route), len(route.Scopes), maxScopes)
 		}
@@ -67,9 +67,13 @@ func findTooManyRoutes(p *apiPass) {
 	certain := slices.DeleteFunc(slices.Clone(p.api.Routes), func(route *apimodel.Route) bool {
 		return route.Placeholder || len(route.Conditions) > 0
 	})
-	if quota := cmp.Or(p.RouteQuota, stated, DefaultRouteQuota); len(certain) > quota {
-		p.report("the API has %d routes, and the quota is %d; remove routes or split the API, or have AWS raise the quota "+
-			"and then state it in RouteQuota (--route-quota on the command line)", len(certain), quota)
+	count, what := len(certain), "routes"
+	if p.api.IsREST() {
+		count, what = countResources(certain), "path resources"
+	}
+	if quota := cmp.Or(p.RouteQuota, stated, DefaultRouteQuota); count > quota {
+		p.report("the API has %d %s, and the quota is %d; remove routes or split the API, or have AWS raise the quota "+
+			"and then state it in RouteQuota (--route-quota on the command line)", count, what, quota)
 	}
 }
 

@@ -27,6 +27,13 @@ const (
 	ImportedFunction     = "imported-function"
 	FixedVersion         = "fixed-version"
 	UserPoolDomain       = "user-pool-domain"
+	SiblingVariables     = "sibling-variables"
+	StreamIntegration    = "stream-integration"
+	StreamStalls         = "stream-stalls"
+	MixedTransfer        = "mixed-transfer"
+	UnmatchedPaths       = "unmatched-paths"
+	WAFBlocksBodies      = "waf-blocks-bodies"
+	LoggingRole          = "logging-role"
 )
 
 // Side is where checks are run.
@@ -109,7 +116,8 @@ var Rules = []Rule{
 	},
 	{
 		Code: FunctionTimeout, Severity: Warning, inAPI: findLongTimeouts,
-		Doc: "A family's function may run past the gateway's 30 seconds. It is a note, except at the synth of a `Server`.",
+		Doc: "A family's function, or one that streams, may run past the gateway's timeout. It is a note, except at the " +
+			"synth of a server, and for a stream that was left at the default of 29 seconds.",
 	},
 	{
 		Code: ShortTimeout, Severity: Note, inAPI: findShortTimeouts,
@@ -123,6 +131,36 @@ var Rules = []Rule{
 		Code: UnguardedTarget, Severity: Note, inAPI: findUnguardedTargets,
 		Doc: "MCP routes have no authorizer, and go to another target than their OAuth routes. That target must " +
 			"check tokens itself.",
+	},
+	{
+		Code: SiblingVariables, Severity: Error, inAPI: findSiblingVariables,
+		Doc: "A path of a REST API has two different variables under it, which fails to deploy.",
+	},
+	{
+		Code: StreamIntegration, Severity: Error, inAPI: findBrokenStreams,
+		Doc: "A REST route has `STREAM` with the buffered URI or the reverse, streams without a proxy integration, or " +
+			"has a timeout outside 50 ms to 15 minutes.",
+	},
+	{
+		Code: StreamStalls, Severity: Warning, inAPI: findStalledStreams,
+		Doc: "A REST API streams, but compresses its replies, or it or its domain is edge-optimized.",
+	},
+	{
+		Code: MixedTransfer, Severity: Warning, inAPI: findMixedTransfer,
+		Doc: "A REST API buffers the replies of a function that streams them, which gives 502.",
+	},
+	{
+		Code: UnmatchedPaths, Severity: Warning, inAPI: findUnmatched403,
+		Doc: "A REST API answers discovery probes that miss with 403, not 404.",
+	},
+	{
+		Code: WAFBlocksBodies, Severity: Warning, inAPI: findBlockingWebACL,
+		Doc: "A web ACL in front of MCP routes blocks every call over 8 KB.",
+	},
+	{
+		Code: LoggingRole, Severity: Warning, inAPI: findLoggingRoleFaults,
+		Doc: "Two stacks set the logging role that their account has once. It is a note if one does so unasked, or if " +
+			"a REST API with MCP routes or streams has access logs and none does.",
 	},
 	{
 		Code: Unchecked, Severity: Note, inAPI: findUnresolved, inApp: findUnread,

@@ -10,11 +10,11 @@ import (
 // providerWait is how long mcpfacade waits for a provider's metadata and keys.
 const providerWait = 5 * time.Second
 
-// familyFunctions returns one route for each function of a declared family whose timeout is known.
-func (p *apiPass) familyFunctions() (routes []*apimodel.Route) {
+// functionRoutes returns one of the wanted routes for each function whose timeout is known.
+func (p *apiPass) functionRoutes(isWanted func(*apimodel.Route) bool) (routes []*apimodel.Route) {
 	seen := map[*apimodel.Function]bool{}
 	for _, route := range p.api.Routes {
-		if route.Family == nil || route.Lambda == nil {
+		if route.Lambda == nil || !isWanted(route) {
 			continue
 		}
 		if function := route.Lambda.Function; !seen[function] && !function.TimeoutUnresolved {
@@ -25,18 +25,31 @@ func (p *apiPass) familyFunctions() (routes []*apimodel.Route) {
 	return routes
 }
 
+func isInFamily(route *apimodel.Route) bool { return route.Family != nil }
+
 func findLongTimeouts(p *apiPass) {
-	for _, route := range p.familyFunctions() {
-		function := route.Lambda.Function
-		if function.Timeout <= apimodel.MaxIntegrationTime {
-			continue
+	limitOf := func(route *apimodel.Route) time.Duration {
+		if p.api.IsREST() {
+			return p.api.TimeLimit(route.Lambda)
 		}
-		f := p.finding(function.Where,
-			"the function's timeout is %v seconds, but API Gateway answers 503 after %v while the "+
-				"function runs on; lower the timeout, or move long work out of the request",
-			function.Timeout.Seconds(), apimodel.MaxIntegrationTime.Seconds())
+		return apimodel.MaxIntegrationTime
+	}
+	outlasts := func(route *apimodel.Route) bool {
+		return (isInFamily(route) || route.Transfer.Streams) && !route.Transfer.Unresolved &&
+			route.Lambda.Function.Timeout > limitOf(route)
+	}
+	consequence := "answers 503 after %v while the function runs on; lower the timeout, or move long work out of " +
+		"the request, or to NewStreamingServer"
+	if p.api.IsREST() {
+		consequence = "ends the reply after %v while the function runs on; raise the integration's TimeoutInMillis"
+	}
+	for _, route := range p.functionRoutes(outlasts) {
+		function := route.Lambda.Function
+		f := p.finding(function.Where, "the function's timeout is %v seconds, but API Gateway "+consequence,
+			function.Timeout.Seconds(), limitOf(route).Seconds())
 		// Any other function may need its time for other callers.
-		if isServers := route.Owner != nil && route.Owner.IsServer; !isServers || p.Side != AtSynth {
+		isServers := route.Owner != nil && route.Owner.IsServer && p.Side == AtSynth
+		if wasForgotten := route.Transfer.Streams && route.Lambda.Timeout == 0; !isServers && !wasForgotten {
 			f.Severity = Note
 		}
 		p.addFor(route.Owner, f)
@@ -44,7 +57,7 @@ func findLongTimeouts(p *apiPass) {
 }
 
 func findShortTimeouts(p *apiPass) {
-	for _, route := range p.familyFunctions() {
+	for _, route := range p.functionRoutes(isInFamily) {
 		function := route.Lambda.Function
 		if function.Timeout > providerWait || route.Family.OAuth == mcproutes.OAuthNone {
 			continue

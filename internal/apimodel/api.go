@@ -15,7 +15,7 @@ const (
 	PlaceholderKeyStart = "(routes of "
 )
 
-// MaxIntegrationTime is the longest that the gateway waits for a route's target.
+// MaxIntegrationTime is the longest that an HTTP API waits for a route's target.
 const MaxIntegrationTime = 30 * time.Second
 
 // Protocol is the kind of an API.
@@ -24,6 +24,7 @@ type Protocol string
 // The protocols.
 const (
 	HTTP      Protocol = "HTTP"
+	REST      Protocol = "REST"
 	WebSocket Protocol = "WebSocket"
 	// UnknownProtocol is that of an API whose definition cannot be seen.
 	UnknownProtocol Protocol = "unknown"
@@ -49,6 +50,8 @@ type API struct {
 	CORS          *CORS
 	// BaseURLs are the addresses that the API's MCP servers give to clients.
 	BaseURLs []BaseURL
+	// REST has the settings that only a REST API has.
+	REST RESTSettings
 
 	// Unresolved lists the settings that could not be worked out.
 	Unresolved []string
@@ -62,7 +65,7 @@ type API struct {
 // Name tells the API from the others that were read with it.
 func (a *API) Name() string { return Qualify(a.Stack, a.ID) }
 
-// Owner is a RouteFamily or Server, as synth records it in a cloud assembly.
+// Owner is a RouteFamily or a server, as synth records it in a cloud assembly.
 type Owner struct {
 	Path       string `json:"path"`
 	IsServer   bool   `json:"isServer,omitempty"`

@@ -5,11 +5,13 @@ package apimodel
 
 // App is everything that was read together: one template, or a cloud assembly.
 type App struct {
-	// APIs has the HTTP APIs, and those whose protocol cannot be seen, by name.
+	// APIs has the HTTP and REST APIs, and those whose protocol cannot be seen, by name.
 	APIs     []*API
 	Domains  []*Domain
 	Policies []Policy
 	Stacks   []Stack
+	// LoggingRoles has the resources that set API Gateway's role for logs, by account and region.
+	LoggingRoles map[string][]string
 	// SynthWarnings are those that only synth could find, as it recorded them.
 	SynthWarnings []SynthWarning
 }

@@ -23,6 +23,8 @@ type Route struct {
 	AuthorizerSettings string
 	Target             string
 	Lambda             *Lambda // nil unless Target is a function that can be seen
+	// Transfer is how a REST API's route gets its target's reply.
+	Transfer Transfer
 
 	// Conditions must all hold for the route to exist.
 	Conditions []Condition
@@ -95,6 +97,14 @@ func (r *Route) Guard() string {
 	return r.ShownAuthorizer() + " [" + strings.Join(r.Scopes, " ") + "]"
 }
 
+// ShownTarget is Target, with a word for a route that streams.
+func (r *Route) ShownTarget() string {
+	if r.Transfer.Streams {
+		return r.Target + " (streams)"
+	}
+	return r.Target
+}
+
 // Condition is a CloudFormation condition, or its opposite.
 type Condition struct {
 	Name    string // qualified by its stack
@@ -119,7 +129,7 @@ func (r *Route) Excludes(other *Route) bool {
 type Lambda struct {
 	Function       *Function
 	PayloadVersion string
-	Timeout        time.Duration // zero for the gateway's own limit
+	Timeout        time.Duration // zero for the gateway's default
 	// EnvironmentPrefix starts the variables that describe this route's API.
 	EnvironmentPrefix string
 	// IsToldFamily means that those variables include a family.

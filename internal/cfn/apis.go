@@ -18,6 +18,8 @@ type reader struct {
 	targets     map[targetKey]target
 	functions   map[*resource]*function
 	authorizers map[*resource]settings
+	// paths has the path of each resource of a REST API.
+	paths map[*resource]value
 	// managed has the route that quick create gives an API.
 	managed map[*apimodel.API][]*apimodel.Route
 	// sourceARNs has each function's invoke permissions.
@@ -34,17 +36,18 @@ func (l *loader) read() (*apimodel.App, error) {
 	l.connect(l.stacks)
 	rd := &reader{
 		evaluator:   l.evaluator,
-		app:         &apimodel.App{SynthWarnings: l.warnings},
+		app:         &apimodel.App{SynthWarnings: l.warnings, LoggingRoles: map[string][]string{}},
 		apis:        map[apiKey]*apimodel.API{},
 		targets:     map[targetKey]target{},
 		functions:   map[*resource]*function{},
 		authorizers: map[*resource]settings{},
+		paths:       map[*resource]value{},
 		managed:     map[*apimodel.API][]*apimodel.Route{},
 		sourceARNs:  map[scoped][]string{},
 	}
 	// A route's target is read in the light of its API's domains, and an override
 	// edits a route, so the order matters.
-	for _, read := range []func(*resource){rd.readSettings, rd.readRoutes, rd.readOverrides} {
+	for _, read := range []func(*resource){rd.readSettings, rd.readRESTSettings, rd.readRoutes, rd.readOverrides} {
 		for _, s := range l.stacks {
 			for _, r := range s.resources {
 				rd.eachVariant(r, read)
@@ -69,7 +72,7 @@ func (rd *reader) eachVariant(r *resource, read func(*resource)) {
 	if r.body == nil || rd.budget.Err() != nil {
 		return
 	}
-	if !strings.HasPrefix(r.kind, "AWS::ApiGatewayV2::") || !hasIntrinsic(r.properties) {
+	if !strings.HasPrefix(r.kind, gatewayPrefix) || !hasIntrinsic(r.properties) {
 		read(r)
 		return
 	}
@@ -85,7 +88,7 @@ func (r *resource) node(property string) node { return node{r.stack, r.propertie
 
 func (rd *reader) finishAPIs() {
 	rd.app.APIs = slices.DeleteFunc(rd.app.APIs, func(api *apimodel.API) bool {
-		// A stage or mapping alone does not show that an imported API is an HTTP API.
+		// A stage or mapping alone does not show what kind an imported API is.
 		return api.Protocol == apimodel.WebSocket || (api.Imported && len(api.Routes) == 0)
 	})
 	for _, api := range rd.app.APIs {
@@ -123,6 +126,9 @@ func (rd *reader) definedAPI(r *resource) *apimodel.API {
 	if r.properties["ProtocolType"] == "WEBSOCKET" {
 		protocol = apimodel.WebSocket
 	}
+	if r.kind == restAPIType {
+		protocol = apimodel.REST
+	}
 	return rd.apiByKey(apiKey{r.stack, scoped{name: r.id}}, apimodel.API{
 		Stack: r.stack.Name, ID: r.id, Protocol: protocol,
 	})
@@ -130,7 +136,7 @@ func (rd *reader) definedAPI(r *resource) *apimodel.API {
 
 // apiOf returns the API that an ID means in a stack.
 func (rd *reader) apiOf(s *stack, id value) *apimodel.API {
-	if r := id.refersTo(apiType); r != nil {
+	if r := id.refersTo(apiType, restAPIType); r != nil {
 		return rd.definedAPI(r)
 	}
 	api := apimodel.API{

@@ -13,7 +13,9 @@ const (
 	guardUnknown    = "its authorization is not known before deployment"
 )
 
-var authorizerNames = map[string]string{noAuthorization: "", "": "", "AWS_IAM": "IAM", "CUSTOM": "Lambda"}
+var authorizerNames = map[string]string{
+	noAuthorization: "", "": "", "AWS_IAM": "IAM", "CUSTOM": "Lambda", "COGNITO_USER_POOLS": "Cognito",
+}
 
 // readGuard reads a route's authorizer and scopes from its properties.
 func (rd *reader) readGuard(route *apimodel.Route, properties node) {
@@ -37,7 +39,7 @@ func (rd *reader) readGuard(route *apimodel.Route, properties node) {
 	}
 
 	id := rd.evaluate(s, at(properties.raw, "AuthorizerId"))
-	if authorizer := id.refersTo(authorizerType); authorizer != nil {
+	if authorizer := id.refersTo(authorizerType, restAuthorizerType); authorizer != nil {
 		id = literal(authorizer.id)
 		rd.settingsOf(authorizer).applyTo(route)
 	}
@@ -57,6 +59,21 @@ func (rd *reader) readGuard(route *apimodel.Route, properties node) {
 	}
 }
 
+// requireAPIKey adds a REST API's key to whatever else guards a route.
+func requireAPIKey(route *apimodel.Route) {
+	route.Authorizer = strings.TrimPrefix(route.Authorizer+" + "+apimodel.APIKey, " + ")
+	route.SometimesPublic = false
+}
+
+// mayRequireAPIKey is for a route whose need of a key depends on v.
+func mayRequireAPIKey(route *apimodel.Route, v value) {
+	dependOn(route, v)
+	markUnresolved(route, "whether it needs an API key is not known before deployment")
+	if route.IsPublic() {
+		route.GuardUnresolved, route.SometimesPublic = true, true
+	}
+}
+
 // settings describe an authorizer, so that a change of its issuer is a change of guard.
 type settings struct {
 	items []string // such as "JwtConfiguration.Issuer=https://login.example.com"
@@ -73,6 +90,7 @@ func (rd *reader) settingsOf(authorizer *resource) settings {
 	if _, known := rd.authorizers[authorizer]; !known {
 		properties := maps.Clone(authorizer.properties)
 		delete(properties, "ApiId")
+		delete(properties, "RestApiId")
 		delete(properties, "Name")
 		rd.authorizers[authorizer] = rd.describe(authorizer.stack, properties)
 	}

@@ -15,6 +15,7 @@ const (
 	integrationExtension = "x-amazon-apigateway-integration"
 	authorizerExtension  = "x-amazon-apigateway-authorizer"
 	authTypeExtension    = "x-amazon-apigateway-authtype"
+	authExtension        = "x-amazon-apigateway-auth"
 	corsExtension        = "x-amazon-apigateway-cors"
 	// noSecurity is the scheme that SAM writes, and API Gateway reads, as none.
 	noSecurity = "NONE"
@@ -53,7 +54,9 @@ func (rd *reader) readBody(api *apimodel.API, r *resource) {
 	for _, body := range rd.present(r.node("Body")) {
 		d := &document{reader: rd, api: api, resource: r, body: body.raw}
 		d.prefix = d.basePath()
-		if api.CORS == nil {
+		if api.IsREST() {
+			d.readRESTExtensions(body)
+		} else if api.CORS == nil {
 			rd.readCORS(api, body.member(corsExtension))
 		}
 		for _, paths := range rd.branches(body.member("paths")) {
@@ -71,6 +74,9 @@ func (rd *reader) readBody(api *apimodel.API, r *resource) {
 func (d *document) basePath() value {
 	s := d.resource.stack
 	mode := d.evaluate(s, d.resource.properties["BasePath"])
+	if d.api.IsREST() {
+		mode = d.evaluate(s, at(d.resource.properties, "Parameters", "basepath"))
+	}
 	if mode == nil || mode.String() == "ignore" {
 		return nil
 	}
@@ -169,6 +175,9 @@ func (d *document) readOperations(path string, item node) {
 }
 
 func (d *document) keyOf(method, path string) value {
+	if d.api.IsREST() && path != "/" {
+		path = strings.TrimSuffix(path, "/") // the same resource
+	}
 	if key := routeKey(method, path); key == routekey.Default || d.prefix.String() == "" {
 		return literal(key)
 	}
@@ -188,6 +197,10 @@ func (d *document) readIntegration(route *apimodel.Route, operation node) {
 	switch {
 	case hasIntrinsic(asObject(integration)):
 		described(d.evaluate(s, integration)).applyTo(route)
+	case d.api.IsREST():
+		d.restTarget(d.api, route, restIntegration{
+			kind: field("type"), uri: field("uri"), mode: field("responseTransferMode"), timeout: field("timeoutInMillis"),
+		})
 	case at(integration, "integrationSubtype") != nil:
 		described(field("integrationSubtype")).applyTo(route)
 	default:

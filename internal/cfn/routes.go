@@ -13,7 +13,8 @@ func (rd *reader) readRoutes(r *resource) {
 	switch {
 	case r.unread != "":
 		api := rd.placeholderAPI(r.stack)
-		if id := rd.evaluate(r.stack, r.properties["ApiId"]); r.kind == unreadType && id.refersTo(apiType) != nil {
+		id := rd.evaluate(r.stack, r.properties["ApiId"])
+		if r.kind == unreadType && id.refersTo(apiType, restAPIType) != nil {
 			api = rd.apiOf(r.stack, id)
 		}
 		rd.addPlaceholder(api, r, node{r.stack, withoutMetadata(r.body), nil}, r.unread)
@@ -22,6 +23,10 @@ func (rd *reader) readRoutes(r *resource) {
 			"the nested stack's template is not at hand")
 	case r.kind == routeType:
 		rd.readRoute(r)
+	case r.kind == methodType:
+		rd.readMethod(r)
+	case r.kind == restAPIType:
+		rd.readBody(rd.definedAPI(r), r)
 	case r.kind == apiType && rd.definedAPI(r).Protocol == apimodel.HTTP:
 		rd.readQuickCreate(rd.definedAPI(r), r)
 		rd.readBody(rd.definedAPI(r), r)

@@ -36,6 +36,9 @@ type samAPI struct {
 	properties object
 	// document is nil if the OpenAPI document is a file, which SAM never edits.
 	document object
+	isREST   bool
+	// policies are the resource policies of a REST API's events.
+	policies []any
 }
 
 func (x *expander) expandSAM() error {
@@ -48,8 +51,8 @@ func (x *expander) expandSAM() error {
 			x.stack.generated = append(x.stack.generated, id, "Serverless")
 		}
 		switch kind {
-		case samAPIType:
-			s.startAPI(id)
+		case samAPIType, samRESTType:
+			s.startAPI(id, kind == samRESTType)
 		case samFunctionType:
 			functions = append(functions, id)
 		case samAppType:
@@ -122,8 +125,12 @@ func (s *sam) add(id, from, kind string, properties object) {
 
 func ref(id string) object { return object{"Ref": id} }
 
-func (s *sam) startAPI(id string) {
-	api := &samAPI{properties: s.withGlobals("HttpApi", id)}
+func (s *sam) startAPI(id string, isREST bool) {
+	section := "HttpApi"
+	if isREST {
+		section = "Api"
+	}
+	api := &samAPI{properties: s.withGlobals(section, id), isREST: isREST}
 	api.document = asObject(api.properties["DefinitionBody"])
 	if len(api.document) == 0 && api.properties["DefinitionUri"] == nil {
 		api.document = object{}
@@ -132,6 +139,10 @@ func (s *sam) startAPI(id string) {
 }
 
 func (s *sam) finishAPI(id string, api *samAPI) {
+	if api.isREST {
+		s.finishRESTAPI(id, api)
+		return
+	}
 	plain := object{"BodyS3Location": api.properties["DefinitionUri"], "CorsConfiguration": samCORS(api)}
 	switch {
 	case hasIntrinsic(api.properties):
@@ -217,7 +228,8 @@ func (s *sam) expandFunction(id string) {
 		return
 	}
 	for _, name := range slices.Sorted(maps.Keys(events)) {
-		mayBeRoute := at(events[name], "Type") == "HttpApi" || hasIntrinsic(asObject(events[name]))
+		kind := at(events[name], "Type")
+		mayBeRoute := kind == "HttpApi" || kind == "Api" || hasIntrinsic(asObject(events[name]))
 		if mayBeRoute && s.countAddition() {
 			s.addEvent(samEvent{name: id + name, function: id, invoked: invoked, body: asObject(events[name])})
 		}

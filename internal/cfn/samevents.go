@@ -7,7 +7,7 @@ import (
 	"github.com/mcpfamily/mcpfamily/internal/routekey"
 )
 
-// A samEvent is a function's event of the type HttpApi.
+// A samEvent is a function's event of the type HttpApi or Api.
 type samEvent struct {
 	name              string
 	function, invoked string // logical IDs; the second may be an alias's
@@ -17,7 +17,11 @@ type samEvent struct {
 // addEvent writes an event into its API's OpenAPI document.
 func (s *sam) addEvent(event samEvent) {
 	properties := asObject(event.body["Properties"])
-	apiID, api := s.apiOf(properties["ApiId"])
+	isREST, reference := event.body["Type"] == "Api", properties["ApiId"]
+	if isREST {
+		reference = properties["RestApiId"]
+	}
+	apiID, api := s.apiOf(reference, isREST)
 	path, method, known := s.pathAndMethod(properties)
 	unread := func(why string, api any) {
 		s.addUnread(event.name, event.function, why, object{"ApiId": api, "Event": event.body})
@@ -26,10 +30,15 @@ func (s *sam) addEvent(event samEvent) {
 	case !known || hasIntrinsic(event.body) || hasIntrinsic(properties):
 		unread("the event is built at deploy time", ref(apiID))
 		return
-	case api == nil:
-		unread("its ApiId must be a Ref to an "+samAPIType+" of this template", properties["ApiId"])
+	case api == nil && !isREST:
+		unread("its ApiId must be a Ref to an "+samAPIType+" of this template", reference)
 		return
-	case api.document == nil:
+	case api == nil || api.isREST != isREST:
+		return // SAM edits only its own APIs
+	case isREST && isTrue(api.properties["MergeDefinitions"]):
+		unread("the event is merged into the API's own OpenAPI document", ref(apiID))
+		return
+	case api.document == nil || (isREST && api.properties["DefinitionBody"] != nil):
 		return // the event gives only a permission
 	case hasIntrinsic(api.document) || hasIntrinsic(api.properties):
 		unread("the event adds to an OpenAPI document that is built at deploy time", ref(apiID))
@@ -37,7 +46,11 @@ func (s *sam) addEvent(event samEvent) {
 	}
 
 	for _, item := range s.editable(member(member(api.document, "paths"), path)) {
-		s.addOperation(item, method, event, api)
+		if isREST {
+			s.addRESTOperation(item, method, event, api)
+		} else {
+			s.addOperation(item, method, event, api)
+		}
 	}
 	if properties["RouteSettings"] != nil {
 		member(member(api.properties, "RouteSettings"), routeKey(openAPIMethods[method], path))
@@ -45,13 +58,16 @@ func (s *sam) addEvent(event samEvent) {
 }
 
 // apiOf makes the implicit API when an event first needs it.
-func (s *sam) apiOf(reference any) (string, *samAPI) {
-	id := asString(reference) + asString(at(reference, "Ref"))
-	if reference == nil {
-		id = implicitAPIID
+func (s *sam) apiOf(reference any, isREST bool) (string, *samAPI) {
+	id, implicit := asString(reference)+asString(at(reference, "Ref")), implicitAPIID
+	if isREST {
+		implicit = implicitRESTAPIID
 	}
-	if id == implicitAPIID && s.resources[id] == nil && s.apis[id] == nil {
-		s.startAPI(id)
+	if reference == nil {
+		id = implicit
+	}
+	if id == implicit && s.resources[id] == nil && s.apis[id] == nil {
+		s.startAPI(id, isREST)
 	}
 	return id, s.apis[id]
 }

@@ -27,6 +27,7 @@ func (d *document) readSecurity(route *apimodel.Route, operation, security node)
 
 	// Requirements are alternatives, and each may have branches.
 	guards, public := map[string]bool{}, false
+	var needsKey, mayNeedKey bool
 	for _, requirement := range requirements {
 		if !d.budget.Spend(bytesPerStep) {
 			return
@@ -42,8 +43,9 @@ func (d *document) readSecurity(route *apimodel.Route, operation, security node)
 			case branch.isUnresolved():
 				route.GuardUnresolved = true
 			default:
-				guard := d.readRequirement(route, branch)
-				guards[guard], public = true, public || guard == ""
+				guard, hasKey := d.readRequirement(route, branch)
+				guards[guard], public = true, public || (guard == "" && !hasKey)
+				needsKey, mayNeedKey = needsKey || (hasKey && !conditional), mayNeedKey || hasKey
 			}
 		}
 	}
@@ -52,14 +54,41 @@ func (d *document) readSecurity(route *apimodel.Route, operation, security node)
 		route.GuardUnresolved, route.SometimesPublic = true, public
 		dependOn(route, d.unresolved(security.stack, security.raw))
 	}
+	if d.api.IsREST() {
+		d.readIAM(route, operation)
+	}
+	if needsKey {
+		requireAPIKey(route)
+	} else if mayNeedKey {
+		mayRequireAPIKey(route, d.unresolved(security.stack, security.raw))
+	}
 	if route.GuardUnresolved && !builtLater {
 		markUnresolved(route, guardUnknown)
 	}
 }
 
+// readIAM reads the one guard of a REST API that needs no security scheme.
+func (d *document) readIAM(route *apimodel.Route, operation node) {
+	stated := at(operation.raw, authExtension)
+	if stated == nil || route.Authorizer != "" {
+		return
+	}
+	if asObject(stated) != nil && !hasIntrinsic(asObject(stated)) {
+		stated = at(stated, "type")
+	}
+	switch kind := d.evaluate(operation.stack, stated); {
+	case !kind.isLiteral():
+		route.GuardUnresolved = true
+		dependOn(route, kind)
+	case strings.EqualFold(kind.String(), iamAuthorizer):
+		route.Authorizer = "IAM"
+	}
+}
+
 // readRequirement gives a route the authorizer that a requirement names, and returns
-// that guard. It is empty for a requirement that names none.
-func (d *document) readRequirement(route *apimodel.Route, requirement node) (guard string) {
+// that guard. It is empty for a requirement that names none. An API key is no
+// alternative to an authorizer: a REST API asks for both.
+func (d *document) readRequirement(route *apimodel.Route, requirement node) (guard string, hasKey bool) {
 	s := requirement.stack
 	for _, name := range slices.Sorted(maps.Keys(asObject(requirement.raw))) {
 		scheme := at(d.body, "components", "securitySchemes", name)
@@ -70,6 +99,10 @@ func (d *document) readRequirement(route *apimodel.Route, requirement node) (gua
 			continue
 		}
 		kind, known := securityKind(scheme)
+		if !known && d.api.IsREST() && isAPIKey(scheme) {
+			hasKey = true
+			continue
+		}
 		scopes := d.texts(s, at(requirement.raw, name))
 		route.Authorizer, route.Scopes = kind+" "+name, scopes.items
 		dependOn(route, scopes.unresolved)
@@ -81,15 +114,22 @@ func (d *document) readRequirement(route *apimodel.Route, requirement node) (gua
 		}
 		guard = route.Authorizer + strings.Join(route.Scopes, " ")
 	}
-	return guard
+	return guard, hasKey
+}
+
+func isAPIKey(scheme any) bool {
+	return at(scheme, "type") == "apiKey" && strings.EqualFold(asString(at(scheme, "name")), "x-api-key") &&
+		at(scheme, authorizerExtension) == nil
 }
 
 func securityKind(scheme any) (kind string, known bool) {
 	switch strings.ToLower(asString(at(scheme, authorizerExtension, "type"))) {
 	case "jwt":
 		return "JWT", true
-	case "request":
+	case "request", "token":
 		return "Lambda", true
+	case "cognito_user_pools":
+		return "Cognito", true
 	}
 	if strings.EqualFold(asString(at(scheme, authTypeExtension)), "awsSigv4") {
 		return "IAM", true

@@ -20,14 +20,8 @@ func (rd *reader) readSettings(r *resource) {
 		api.Stages = append(api.Stages, name)
 		rd.readRouteSettings(api, name, r.node("RouteSettings"))
 	case mappingType:
-		api := rd.apiNamedBy(r)
-		api.Basis = combine(api.Basis, rd.conditionsBasis(conditionsOf(r, r.when)))
-		api.Mappings = append(api.Mappings, apimodel.Mapping{
-			Domain:   rd.addressPart(api, rd.nameOf(rd.property(r, "DomainName"), domainType, "DomainName")),
-			BasePath: rd.addressPart(api, rd.property(r, "ApiMappingKey")),
-			Stage:    rd.nameOf(rd.property(r, "Stage"), stageType, "StageName").String(),
-		})
-	case domainType:
+		rd.readMapping(rd.apiNamedBy(r), r, rd.property(r, "ApiMappingKey"))
+	case domainType, restDomainType:
 		rd.app.Domains = append(rd.app.Domains, &apimodel.Domain{
 			Name: rd.property(r, "DomainName").String(), Stack: r.stack.Name, LogicalID: r.id, Environment: r.stack.environment,
 		})
@@ -41,6 +35,19 @@ func (rd *reader) readSettings(r *resource) {
 	}
 }
 
+func (rd *reader) readMapping(api *apimodel.API, r *resource, basePath value) {
+	domain := rd.property(r, "DomainName")
+	if defined := domain.refersTo(restDomainType); defined != nil && rd.isEdge(defined) {
+		api.REST.EdgeDomain = rd.property(defined, "DomainName").String()
+	}
+	api.Basis = combine(api.Basis, rd.conditionsBasis(conditionsOf(r, r.when)))
+	api.Mappings = append(api.Mappings, apimodel.Mapping{
+		Domain:   rd.addressPart(api, rd.nameOf(domain, "DomainName", domainType, restDomainType)),
+		BasePath: rd.addressPart(api, basePath),
+		Stage:    rd.nameOf(rd.property(r, "Stage"), "StageName", stageType, restStageType).String(),
+	})
+}
+
 // addressPart returns a piece of an API's address, and notes what it depends on.
 func (rd *reader) addressPart(api *apimodel.API, v value) string {
 	api.Basis = combine(api.Basis, v.basis())
@@ -48,8 +55,8 @@ func (rd *reader) addressPart(api *apimodel.API, v value) string {
 }
 
 // nameOf reads a name that is given either as text or as a Ref to its resource.
-func (rd *reader) nameOf(name value, kind, property string) value {
-	if defined := name.refersTo(kind); defined != nil {
+func (rd *reader) nameOf(name value, property string, kinds ...string) value {
+	if defined := name.refersTo(kinds...); defined != nil {
 		return rd.property(defined, property)
 	}
 	return name
@@ -102,7 +109,7 @@ func (rd *reader) addBaseURL(api *apimodel.API, url value) {
 		return
 	}
 	// A function may be behind a second API that it was told nothing about.
-	if other := url.refersTo(apiType); other != nil && rd.definedAPI(other) != api {
+	if other := url.refersTo(apiType, restAPIType); other != nil && rd.definedAPI(other) != api {
 		return
 	}
 	base := apimodel.BaseURL{URL: url.String()}

@@ -26,6 +26,25 @@ const (
 	nestedStackType = "AWS::CloudFormation::Stack"
 )
 
+// gatewayPrefix starts the types of both versions of API Gateway.
+const gatewayPrefix = "AWS::ApiGateway"
+
+// The types of a REST API.
+const (
+	restAPIType         = "AWS::ApiGateway::RestApi"
+	resourceType        = "AWS::ApiGateway::Resource"
+	methodType          = "AWS::ApiGateway::Method"
+	restAuthorizerType  = "AWS::ApiGateway::Authorizer"
+	deploymentType      = "AWS::ApiGateway::Deployment"
+	restStageType       = "AWS::ApiGateway::Stage"
+	restDomainType      = "AWS::ApiGateway::DomainName"
+	basePathType        = "AWS::ApiGateway::BasePathMapping"
+	gatewayResponseType = "AWS::ApiGateway::GatewayResponse"
+	accountType         = "AWS::ApiGateway::Account"
+	webACLType          = "AWS::WAFv2::WebACL"
+	webACLLinkType      = "AWS::WAFv2::WebACLAssociation"
+)
+
 // A stack is one template, at its place in an assembly.
 type stack struct {
 	apimodel.Stack
@@ -91,8 +110,8 @@ func (s *stack) setResources(bodies object) {
 }
 
 func isRead(kind string) bool {
-	return strings.HasPrefix(kind, "AWS::ApiGatewayV2::") || strings.HasPrefix(kind, "AWS::Lambda::") ||
-		computesValues(kind)
+	return strings.HasPrefix(kind, gatewayPrefix) || strings.HasPrefix(kind, "AWS::Lambda::") ||
+		strings.HasPrefix(kind, webACLType) || computesValues(kind)
 }
 
 // computesValues reports whether a resource's attributes can be anything, and

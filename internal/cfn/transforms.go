@@ -184,7 +184,7 @@ func (l *loader) readDocument(path string) (any, error) {
 func (l *loader) addLocalDocuments(s *stack) error {
 	for _, r := range s.resources {
 		location := r.properties["BodyS3Location"]
-		if r.kind != apiType || location == nil {
+		if (r.kind != apiType && r.kind != restAPIType) || location == nil {
 			continue
 		}
 		if key := at(location, "Key"); key != nil {

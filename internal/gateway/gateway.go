@@ -1,6 +1,6 @@
-// Package gateway stands in for an API Gateway HTTP API on loopback, for
-// development. It routes by the rules of package routekey, and speaks Lambda
-// payload format 2.0.
+// Package gateway stands in for API Gateway on loopback, for development. It routes
+// by the rules of package routekey. As an HTTP API it speaks Lambda payload format
+// 2.0, and as a REST API (rest.go) format 1.0, buffered or streamed.
 package gateway
 
 import (
@@ -15,16 +15,25 @@ import (
 	"time"
 
 	"github.com/mcpfamily/mcpfamily/internal/apimodel"
+	"github.com/mcpfamily/mcpfamily/internal/frontdoor"
 	"github.com/mcpfamily/mcpfamily/internal/locallambda"
 	"github.com/mcpfamily/mcpfamily/internal/routekey"
 	"github.com/mcpfamily/mcpfamily/internal/weburl"
 )
 
-const maxHeadBytes = 10_240
+// headLimit is how many bytes a request's line and headers may have.
+func headLimit(api *apimodel.API) int {
+	if api.IsREST() {
+		return 20_480
+	}
+	return 10_240
+}
 
 // Invoker runs a function on an event.
 type Invoker interface {
 	Invoke(ctx context.Context, event []byte) ([]byte, error)
+	// Stream returns a reply that is still being written. It ends when ctx does.
+	Stream(ctx context.Context, event []byte) (io.Reader, error)
 }
 
 // Config configures New.
@@ -34,7 +43,7 @@ type Config struct {
 	Functions map[*apimodel.Function]Invoker
 	// SkipAuthorizers serves guarded routes to anyone. No authorizer is ever run.
 	SkipAuthorizers bool
-	// RenameChallenge renames WWW-Authenticate, as REST APIs do.
+	// RenameChallenge renames WWW-Authenticate on an HTTP API too, as on a REST API.
 	RenameChallenge bool
 	// Log gets each request's outcome, from several goroutines at once.
 	Log func(Entry)
@@ -71,7 +80,7 @@ func (g *Gateway) Refusal(route *apimodel.Route) string {
 		return route.Unresolved
 	case route.Lambda == nil:
 		return "its target (" + route.Target + ") is not a Lambda function that the templates define"
-	case route.Lambda.PayloadVersion != "2.0":
+	case route.Lambda.PayloadVersion != "2.0" && !g.config.API.IsREST():
 		return fmt.Sprintf("its payload format is %q, and only 2.0 is served", route.Lambda.PayloadVersion)
 	case g.config.Functions[route.Lambda.Function] == nil:
 		return "the code of " + route.Lambda.Function.Name + " has no bootstrap file here; give one with --bootstrap"
@@ -88,35 +97,51 @@ func (g *Gateway) Refusal(route *apimodel.Route) string {
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
 	entry := Entry{Method: r.Method, Path: r.URL.EscapedPath()}
-	answer := g.answer(r, &entry)
+	ctx, cancel := context.WithCancelCause(r.Context())
+	defer cancel(nil)
+	answer := g.answer(r.WithContext(ctx), cancel, &entry)
+	if g.config.API.IsREST() {
+		answer = g.asREST(answer, r)
+	}
 	applyCORS(g.config.API.CORS, r, answer.header)
-	if challenge, ok := answer.header["Www-Authenticate"]; ok && g.config.RenameChallenge {
-		answer.header["X-Amzn-Remapped-Www-Authenticate"] = challenge
+	if challenge, ok := answer.header["Www-Authenticate"]; ok && (g.config.RenameChallenge || g.config.API.IsREST()) {
+		answer.header[http.CanonicalHeaderKey(frontdoor.RenamedChallenge)] = challenge
 		delete(answer.header, "Www-Authenticate")
 	}
-	// Logging first lets a client that has its reply count on the line being there.
-	entry.Status, entry.Problem, entry.Duration = answer.status, answer.problem, time.Since(start)
-	g.config.Log(entry)
-	answer.write(w)
+	log := func() {
+		entry.Status, entry.Problem, entry.Duration = answer.status, answer.problem, time.Since(start)
+		g.config.Log(entry)
+	}
+	if answer.stream == nil {
+		log() // first, so that a client that has its reply can count on the line being there
+		answer.write(w)
+		return
+	}
+	defer log()
+	if err := answer.writeStream(w); err != nil {
+		answer.problem = cmp.Or(context.Cause(ctx), err).Error()
+		panic(http.ErrAbortHandler) // breaks the connection off, so that the client can tell
+	}
 }
 
-func (g *Gateway) answer(r *http.Request, entry *Entry) response {
+// answer may end the request's context early, with the reason.
+func (g *Gateway) answer(r *http.Request, end context.CancelCauseFunc, entry *Entry) response {
+	api := g.config.API
 	// A web page can point its own host name at loopback.
 	if !weburl.IsLoopback((&url.URL{Host: r.Host}).Hostname()) {
 		return failure(http.StatusForbidden, "the Host header does not name this machine")
 	}
-	if size := headBytes(r); size > maxHeadBytes {
+	if size, limit := headBytes(r), headLimit(api); size > limit {
 		return failure(http.StatusRequestHeaderFieldsTooLarge,
-			fmt.Sprintf("the request line and headers have %d bytes, and the limit is %d", size, maxHeadBytes))
+			fmt.Sprintf("the request line and headers have %d bytes, and the limit is %d", size, limit))
 	}
-	// URL.Path has been percent-decoded once, which is what API Gateway routes on.
-	mount, path, mounted := apimodel.Enter(g.mounts, r.URL.Path)
+	mount, path, mounted := apimodel.Enter(g.mounts, api.RoutedPath(r.URL))
 	if !mounted {
 		return failure(http.StatusNotFound, "the API is served under "+g.mounts[0].Prefix)
 	}
 	route, found := g.routes.Find(r.Method, path)
 	switch {
-	case !found && g.config.API.CORS != nil && isPreflight(r):
+	case !found && api.CORS != nil && isPreflight(r):
 		return response{status: http.StatusNoContent, header: http.Header{}}
 	case !found:
 		return failure(http.StatusNotFound, "")
@@ -129,32 +154,68 @@ func (g *Gateway) answer(r *http.Request, entry *Entry) response {
 	if err != nil {
 		return failure(http.StatusBadRequest, "the request's body was cut short")
 	}
-	event, _ := json.Marshal(newEvent(r, body, route, mount.Stage, path)) // strings and maps of strings always encode
+	var described any
+	if api.IsREST() {
+		described = newRESTEvent(r, body, route, mount, path)
+	} else {
+		described = newEvent(r, body, route, mount.Stage, path)
+	}
+	event, _ := json.Marshal(described) // strings and maps of strings always encode
 	if len(event) > locallambda.MaxPayloadBytes {
 		return failure(http.StatusRequestEntityTooLarge, "the event is over Lambda's limit of 6 MB once encoded")
 	}
-	return g.invoke(r.Context(), route.Lambda, event)
+	return g.invoke(r.Context(), end, route, event)
 }
 
-func (g *Gateway) invoke(ctx context.Context, lambda *apimodel.Lambda, event []byte) response {
-	limit := min(cmp.Or(lambda.Timeout, apimodel.MaxIntegrationTime), apimodel.MaxIntegrationTime)
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	reply, err := g.config.Functions[lambda.Function].Invoke(ctx, event)
+// A timeout says which of the gateway's limits ran out.
+type timeout string
+
+func (t timeout) Error() string { return string(t) }
+
+// endAfter ends a request that lasts longer than limit.
+func endAfter(ctx context.Context, end context.CancelCauseFunc, limit time.Duration, format string) *time.Timer {
+	timer := time.AfterFunc(limit, func() { end(timeout(fmt.Sprintf(format, limit))) })
+	context.AfterFunc(ctx, func() { timer.Stop() })
+	return timer
+}
+
+func (g *Gateway) invoke(
+	ctx context.Context, end context.CancelCauseFunc, route *apimodel.Route, event []byte,
+) response {
+	api, function := g.config.API, g.config.Functions[route.Lambda.Function]
+	endAfter(ctx, end, api.TimeLimit(route.Lambda), "the function did not reply within the integration's %v")
 	var answer response
-	if err == nil {
-		answer, err = readReply(reply)
-	}
+	var err error
 	switch {
-	case errors.Is(err, context.DeadlineExceeded):
-		return failure(http.StatusServiceUnavailable,
-			fmt.Sprintf("the function did not reply within the integration's %v", limit))
+	case route.Transfer.Streams != route.Transfer.HasStreamingURI:
+		return failure(http.StatusInternalServerError, "the integration's URI does not fit its transfer mode")
+	case route.Transfer.Streams:
+		answer, err = invokeStreaming(ctx, end, function, event, api.REST.IdleLimit())
+	case api.IsREST():
+		answer, err = invokeBuffered(ctx, function, event, readRESTReply)
+	default:
+		answer, err = invokeBuffered(ctx, function, event, readReply)
+	}
+	late, timedOut := errors.AsType[timeout](context.Cause(ctx))
+	switch {
+	case err == nil:
+		return answer
+	case timedOut:
+		return failure(http.StatusServiceUnavailable, late.Error())
 	case errors.Is(err, context.Canceled):
 		return failure(http.StatusServiceUnavailable, "the client went away")
-	case err != nil:
-		return failure(http.StatusInternalServerError, err.Error())
 	}
-	return answer
+	return failure(http.StatusInternalServerError, err.Error())
+}
+
+func invokeBuffered(ctx context.Context, function Invoker, event []byte, read func([]byte) (response, error)) (
+	response, error,
+) {
+	reply, err := function.Invoke(ctx, event)
+	if err != nil {
+		return response{}, err
+	}
+	return read(reply)
 }
 
 func headBytes(r *http.Request) int {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"reflect"
@@ -23,6 +24,9 @@ type fixture struct {
 	route apimodel.Route
 	reply string // the function hangs if this is empty
 	event *events.APIGatewayV2HTTPRequest
+
+	stream    func(context.Context) io.Reader
+	restEvent *events.APIGatewayProxyRequest
 }
 
 func newFixture() *fixture {
@@ -41,6 +45,10 @@ func (f *fixture) Invoke(ctx context.Context, event []byte) ([]byte, error) {
 		return nil, ctx.Err()
 	}
 	return []byte(f.reply), json.Unmarshal(event, &f.event)
+}
+
+func (f *fixture) Stream(ctx context.Context, event []byte) (io.Reader, error) {
+	return f.stream(ctx), json.Unmarshal(event, &f.restEvent)
 }
 
 // do sends "METHOD /target" with headers given as name, value, name, value.

@@ -5,16 +5,22 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
+	"slices"
 
 	"github.com/aws/aws-lambda-go/events"
 )
 
 type response struct {
-	status  int
-	header  http.Header
-	body    []byte
+	status int
+	header http.Header
+	body   []byte
+	// stream takes the place of body, for a reply that is still being written.
+	stream io.Reader
+	// isOwn means that the gateway answers in the function's place.
+	isOwn   bool
 	problem string // for the log
 }
 
@@ -31,7 +37,9 @@ func message(status int, text, problem string) response {
 
 // failure says as little to the client as API Gateway does.
 func failure(status int, problem string) response {
-	return message(status, http.StatusText(status), problem)
+	answer := message(status, http.StatusText(status), problem)
+	answer.isOwn = true
+	return answer
 }
 
 // refused has a status that API Gateway never gives of itself, so it may explain.
@@ -56,6 +64,12 @@ func readReply(payload []byte) (response, error) {
 	if err := json.Unmarshal(payload, &reply); err != nil {
 		return response{}, fmt.Errorf("the function's reply is not in payload format 2.0: %w", err)
 	}
+	reply.MultiValueHeaders = nil // format 2.0 has none
+	return newResponse(reply)
+}
+
+// newResponse reads the members that all of Lambda's reply formats share.
+func newResponse(reply events.APIGatewayV2HTTPResponse) (response, error) {
 	if reply.StatusCode < 200 || reply.StatusCode > 599 {
 		return response{}, fmt.Errorf("the function's reply has the statusCode %d; give one from 200 to 599",
 			reply.StatusCode)
@@ -63,6 +77,13 @@ func readReply(payload []byte) (response, error) {
 	answer := response{status: reply.StatusCode, header: http.Header{}, body: []byte(reply.Body)}
 	for name, value := range reply.Headers {
 		answer.header.Add(name, value)
+	}
+	for name, values := range reply.MultiValueHeaders {
+		for _, value := range values {
+			if !slices.Contains(answer.header.Values(name), value) {
+				answer.header.Add(name, value)
+			}
+		}
 	}
 	for _, cookie := range reply.Cookies {
 		answer.header.Add("Set-Cookie", cookie)
@@ -77,11 +98,15 @@ func readReply(payload []byte) (response, error) {
 }
 
 func (r response) write(w http.ResponseWriter) {
-	// Framing is the gateway's own, and net/http must not guess a type.
 	r.header.Del("Content-Length")
+	r.writeHead(w)
+	_, _ = w.Write(r.body) // fails only if the client has gone
+}
+
+func (r response) writeHead(w http.ResponseWriter) {
+	// Framing is the gateway's own, and net/http must not guess a type.
 	r.header.Del("Transfer-Encoding")
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	maps.Copy(w.Header(), r.header)
 	w.WriteHeader(r.status)
-	_, _ = w.Write(r.body) // fails only if the client has gone
 }

@@ -3,6 +3,7 @@ package locallambda
 import (
 	"crypto/rand"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -31,7 +32,9 @@ type instance struct {
 type invocation struct {
 	id    string
 	event []byte
-	done  chan result
+	// sink gets the reply as it comes. It is nil for one that is wanted whole.
+	sink io.Writer
+	done chan result
 }
 
 type result struct {
@@ -85,8 +88,8 @@ func (f *Function) environment(runtimeAPI string) []string {
 	)
 }
 
-func (i *instance) invoke(event []byte) result {
-	call := &invocation{id: rand.Text(), event: event, done: make(chan result, 1)}
+func (i *instance) invoke(event []byte, sink io.Writer) result {
+	call := &invocation{id: rand.Text(), event: event, sink: sink, done: make(chan result, 1)}
 	select {
 	case i.next <- call:
 	case <-i.exited:

@@ -46,16 +46,10 @@ func NewPool(function Function) *Pool {
 // Invoke returns the function's reply to an event. When ctx ends first, the
 // function runs on until its own timeout, as it does on AWS.
 func (p *Pool) Invoke(ctx context.Context, event []byte) ([]byte, error) {
-	select {
-	case p.slots <- struct{}{}:
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	done, err := p.begin(ctx, event, nil)
+	if err != nil {
+		return nil, err
 	}
-	done := make(chan result, 1)
-	go func() {
-		defer func() { <-p.slots }()
-		done <- p.run(event)
-	}()
 	select {
 	case r := <-done:
 		return r.reply, r.err
@@ -64,13 +58,48 @@ func (p *Pool) Invoke(ctx context.Context, event []byte) ([]byte, error) {
 	}
 }
 
-func (p *Pool) run(event []byte) result {
+// Stream is Invoke for a reply that is read while the function writes it. An error of
+// the function's, or the end of ctx, is what a read returns. A function whose reader
+// has gone is not told, and runs on.
+func (p *Pool) Stream(ctx context.Context, event []byte) (io.Reader, error) {
+	reply, sink := io.Pipe()
+	done, err := p.begin(ctx, event, sink)
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		select {
+		case r := <-done:
+			_ = sink.CloseWithError(r.err) // it never fails
+		case <-ctx.Done():
+			_ = sink.CloseWithError(ctx.Err())
+		}
+	}()
+	return reply, nil
+}
+
+// begin waits until a process may take the event.
+func (p *Pool) begin(ctx context.Context, event []byte, sink io.Writer) (<-chan result, error) {
+	select {
+	case p.slots <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	done := make(chan result, 1)
+	go func() {
+		defer func() { <-p.slots }()
+		done <- p.run(event, sink)
+	}()
+	return done, nil
+}
+
+func (p *Pool) run(event []byte, sink io.Writer) result {
 	for {
 		i, warm, err := p.take()
 		if err != nil {
 			return result{err: err}
 		}
-		r := i.invoke(event)
+		r := i.invoke(event, sink)
 		p.release(i, r.reusable)
 		// A warm process may have ended since its last reply, as one does after a
 		// panic. It never saw this event, so another can have it.

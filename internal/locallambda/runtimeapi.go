@@ -1,7 +1,10 @@
 package locallambda
 
 import (
+	"bytes"
+	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,6 +14,9 @@ import (
 
 // MaxPayloadBytes is Lambda's limit on an event, and on a reply.
 const MaxPayloadBytes = 6 << 20
+
+// maxStreamBytes is its limit on a reply that is streamed.
+const maxStreamBytes = 200 << 20
 
 const (
 	region = "us-east-1"
@@ -23,11 +29,16 @@ func (i *instance) runtimeAPI() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+base+"/invocation/next", i.serveNext)
 	mux.HandleFunc("POST "+base+"/invocation/{id}/response", func(w http.ResponseWriter, r *http.Request) {
-		i.finish(w, r, func(body []byte) result { return result{reply: body} })
+		i.finish(w, r, func(call *invocation) result {
+			if call.sink != nil {
+				return passOn(r, call.sink)
+			}
+			return readWhole(r)
+		})
 	})
 	mux.HandleFunc("POST "+base+"/invocation/{id}/error", func(w http.ResponseWriter, r *http.Request) {
-		i.finish(w, r, func(body []byte) result {
-			return result{err: fmt.Errorf("the function failed: %s", errorMessage(body))}
+		i.finish(w, r, func(*invocation) result {
+			return result{err: fmt.Errorf("the function failed: %s", errorMessage(readWhole(r).reply))}
 		})
 	})
 	mux.HandleFunc("POST "+base+"/init/error", func(w http.ResponseWriter, r *http.Request) {
@@ -53,21 +64,62 @@ func (i *instance) serveNext(w http.ResponseWriter, r *http.Request) {
 }
 
 // finish takes the one answer that the current invocation may have.
-func (i *instance) finish(w http.ResponseWriter, r *http.Request, read func(body []byte) result) {
-	body, err := io.ReadAll(io.LimitReader(r.Body, MaxPayloadBytes+1))
+func (i *instance) finish(w http.ResponseWriter, r *http.Request, read func(*invocation) result) {
 	call := i.current.Load()
-	if err != nil || call == nil || call.id != r.PathValue("id") || !i.current.CompareAndSwap(call, nil) {
+	if call == nil || call.id != r.PathValue("id") || !i.current.CompareAndSwap(call, nil) {
 		http.Error(w, `{"errorType":"InvalidRequestID","errorMessage":"Invalid request ID"}`, http.StatusBadRequest)
 		return
 	}
-	outcome, status := read(body), http.StatusAccepted
-	if len(body) > MaxPayloadBytes {
-		outcome = result{err: fmt.Errorf("the function's reply is over Lambda's limit of %d bytes", MaxPayloadBytes)}
+	outcome, status := read(call), http.StatusAccepted
+	if errors.Is(outcome.err, errTooLarge) {
 		status = http.StatusRequestEntityTooLarge
 	}
-	outcome.delivered, outcome.reusable = true, true
+	outcome.delivered, outcome.reusable = true, !errors.Is(outcome.err, errCutShort)
 	w.WriteHeader(status)
 	call.done <- outcome
+}
+
+var (
+	errTooLarge = errors.New("the function's reply is over Lambda's limit")
+	errCutShort = errors.New("the function ended in the middle of its reply")
+)
+
+func readWhole(r *http.Request) result {
+	var body bytes.Buffer
+	err := copyReply(&body, r, MaxPayloadBytes)
+	return result{reply: body.Bytes(), err: err}
+}
+
+// passOn streams whatever the function posts. As in AWS's emulator, the kind of
+// invocation decides that, and not a header of the function's.
+func passOn(r *http.Request, sink io.Writer) result {
+	if err := copyReply(heedless{sink}, r, maxStreamBytes); err != nil {
+		return result{err: err}
+	}
+	if r.Trailer.Get("Lambda-Runtime-Function-Error-Type") != "" {
+		report, _ := base64.StdEncoding.DecodeString(r.Trailer.Get("Lambda-Runtime-Function-Error-Body"))
+		return result{err: fmt.Errorf("the function failed in the middle of its reply: %s", errorMessage(report))}
+	}
+	return result{}
+}
+
+func copyReply(to io.Writer, r *http.Request, limit int64) error {
+	size, err := io.Copy(to, io.LimitReader(r.Body, limit+1))
+	switch {
+	case err != nil:
+		return errCutShort
+	case size > limit:
+		return fmt.Errorf("%w of %d bytes", errTooLarge, limit)
+	}
+	return nil
+}
+
+// heedless hides from a function that its reader has gone.
+type heedless struct{ io.Writer }
+
+func (h heedless) Write(data []byte) (int, error) {
+	_, _ = h.Writer.Write(data)
+	return len(data), nil
 }
 
 func errorMessage(report []byte) string {

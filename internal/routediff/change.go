@@ -16,6 +16,7 @@ const (
 	LogicalIDChanged  Kind = "logical_id_changed"
 	DomainCollides    Kind = "domain_collides"
 	APIReplaced       Kind = "api_replaced"
+	NotDeployed       Kind = "not_deployed"
 	AddressChanged    Kind = "address_changed"
 	AuthorizerChanged Kind = "authorizer_changed"
 	SettingsLeft      Kind = "settings_left"
@@ -36,6 +37,7 @@ var kinds = []labelled{
 	{LogicalIDChanged, "logical ID changed"},
 	{DomainCollides, "custom domain under a new logical ID"},
 	{APIReplaced, "API replaced, with a new ID and endpoint"},
+	{NotDeployed, "no new deployment"},
 	{AddressChanged, "address changed"},
 	{AuthorizerChanged, "authorizer changed"},
 	{SettingsLeft, "settings left on the stage"},

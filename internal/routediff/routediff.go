@@ -15,6 +15,7 @@ func Compare(before, after *apimodel.App) []Change {
 		c := &comparison{before: pair.was, after: pair.now}
 		c.compareIdentity()
 		c.compareRoutes()
+		c.compareREST()
 		c.compareAddresses()
 		c.compareRouteSettings()
 		changes = append(changes, c.changes...)
@@ -78,7 +79,7 @@ func (c *comparison) compareIdentity() {
 	switch {
 	case !c.bothExist():
 	case !was.Imported && !now.Imported:
-		if c.replaced = was.ID != now.ID || moved(was.Stack, now.Stack); c.replaced {
+		if c.replaced = was.ID != now.ID || was.Protocol != now.Protocol || moved(was.Stack, now.Stack); c.replaced {
 			c.add(Change{Kind: APIReplaced, Old: was.Name(), New: now.Name()})
 		}
 	case !was.Imported || !now.Imported:

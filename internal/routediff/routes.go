@@ -22,8 +22,8 @@ func (c *comparison) compareRoutes() {
 	}
 	for _, p := range pairs {
 		c.compareGuard(p.was, p.now)
-		c.compareField(Retargeted, p.now, p.was.Target, p.now.Target)
-		c.compareField(Renamed, p.now, p.was.Key, p.now.Key)
+		c.compareField(Retargeted, p.now, p.was.ShownTarget(), p.now.ShownTarget())
+		c.compareNames(p.was, p.now)
 		if p.was.Unresolved != p.now.Unresolved || p.was.Basis != p.now.Basis {
 			c.addUnresolved(p.was, p.now)
 		}
@@ -40,7 +40,7 @@ func shape(route *apimodel.Route) string {
 }
 
 func summary(route *apimodel.Route) string {
-	return "target " + route.Target + ", authorizer " + route.Guard()
+	return "target " + route.ShownTarget() + ", authorizer " + route.Guard()
 }
 
 func doubtAbout(route *apimodel.Route) string {
@@ -102,7 +102,8 @@ func (c *comparison) compareLogicalID(was, now *apimodel.Route) {
 	if moved(was.Stack, now.Stack) {
 		change.Old, change.New = apimodel.Qualify(was.Stack, was.LogicalID), apimodel.Qualify(now.Stack, now.LogicalID)
 	}
-	if change.Old != change.New {
+	// Nothing carries over from one kind of API to the other.
+	if change.Old != change.New && c.before.IsREST() == c.after.IsREST() {
 		change.FailsDeploy = !c.replaced && was.LogicalID != "" && now.LogicalID != ""
 		c.add(change)
 	}
