@@ -30,7 +30,7 @@ func listCommand(s *streams) *cobra.Command {
 			}
 			return s.result(func() any { return listJSON(apis) }, func() string {
 				if markdown {
-					return routetable.Markdown(apis)
+					return routetable.Markdown(apis, routetable.FormatFor(apis))
 				}
 				return routetable.Text(apis, s.painter(bold))
 			})
@@ -43,6 +43,7 @@ func listCommand(s *streams) *cobra.Command {
 type apiJSON struct {
 	Name     string       `json:"name"`
 	Imported bool         `json:"imported"`
+	REST     bool         `json:"rest,omitempty"`
 	Routes   []*routeJSON `json:"routes"`
 	// Placeholder means that the entry is no API.
 	Placeholder bool `json:"placeholder,omitempty"`
@@ -58,6 +59,7 @@ type routeJSON struct {
 	Authorizer string   `json:"authorizer"`
 	Scopes     []string `json:"scopes"`
 	Target     string   `json:"target"`
+	Streams    bool     `json:"streams,omitempty"`
 	Stack      string   `json:"stack"`
 	LogicalID  string   `json:"logicalId"`
 	Unresolved string   `json:"unresolved"`
@@ -75,6 +77,7 @@ func listJSON(apis []*apimodel.API) any {
 		listed = append(listed, apiJSON{
 			Name:        api.Name(),
 			Imported:    api.Imported,
+			REST:        api.IsREST(),
 			Routes:      routes,
 			Placeholder: api.Placeholder,
 		})
@@ -94,6 +97,7 @@ func newRouteJSON(r *apimodel.Route) *routeJSON {
 		Authorizer:  r.ShownAuthorizer(),
 		Scopes:      orEmpty(r.Scopes),
 		Target:      r.Target,
+		Streams:     r.Transfer.Streams,
 		Stack:       r.Stack,
 		LogicalID:   r.LogicalID,
 		Unresolved:  r.Unresolved,

@@ -18,17 +18,31 @@ type Route struct {
 	Kind mcproutes.EndpointKind
 	Role mcproutes.Role
 	// Authorizer is empty for a public route, and else its type and logical ID.
-	// It is "unknown" if the template does not show what guards the route.
+	// A REST API's key counts, as in "IAM + API key". It is "unknown" if the template does
+	// not show what guards the route.
 	Authorizer string
 	Scopes     []string
 	// Target is "lambda" and a logical ID, or the integration's URI.
 	Target string
+	// Streams is true for a REST API's route that streams its reply.
+	Streams bool
 }
 
 // Routes synthesizes a stack and returns every HTTP API route in its template and
 // its nested stacks', MCP routes first and in table order. It stops the test if
 // synth fails.
-func Routes(t testing.TB, stack awscdk.Stack) (routes []Route) {
+func Routes(t testing.TB, stack awscdk.Stack) []Route {
+	t.Helper()
+	return routesOf(t, stack, false)
+}
+
+// RESTRoutes is [Routes] for the methods of REST APIs.
+func RESTRoutes(t testing.TB, stack awscdk.Stack) []Route {
+	t.Helper()
+	return routesOf(t, stack, true)
+}
+
+func routesOf(t testing.TB, stack awscdk.Stack, ofREST bool) (routes []Route) {
 	t.Helper()
 	synthesized, err := synthesize(stack)
 	if err != nil {
@@ -39,6 +53,10 @@ func Routes(t testing.TB, stack awscdk.Stack) (routes []Route) {
 		t.Fatalf("mcpcdktest: %v", err)
 	}
 	for _, api := range app.APIs {
+		// What cannot be read may be of either kind.
+		if api.IsREST() != ofREST && !api.Placeholder {
+			continue
+		}
 		for _, r := range api.Routes {
 			routes = append(routes, Route{
 				Key:        r.Key,
@@ -49,6 +67,7 @@ func Routes(t testing.TB, stack awscdk.Stack) (routes []Route) {
 				Authorizer: r.ShownAuthorizer(),
 				Scopes:     r.Scopes,
 				Target:     r.Target,
+				Streams:    r.Transfer.Streams,
 			})
 		}
 	}

@@ -48,16 +48,24 @@ func MatchRoutesSnapshot(t testing.TB, stack awscdk.Stack) {
 type format struct {
 	extension string
 	render    func(template) ([]byte, error)
-	// renderAsBefore gives the file as it was written before nested stacks were followed.
-	renderAsBefore func(template) ([]byte, error)
+	// older are the ways in which earlier releases wrote the file.
+	older []olderFormat
 	// read returns a file's content, free of layout, and its routes.
 	read func(file []byte, s *synthesis) (canonical string, app *apimodel.App, err error)
 }
 
+// An olderFormat still matches, though it sees less.
+type olderFormat struct {
+	render    func(template) ([]byte, error)
+	leavesOut string
+}
+
+const withoutNesting = "nested stacks or what conditions and mappings decide"
+
 var templateFormat = format{
-	extension:      ".template.json",
-	render:         func(t template) ([]byte, error) { return t.bytes(), nil },
-	renderAsBefore: func(t template) ([]byte, error) { return t.alone().bytes(), nil },
+	extension: ".template.json",
+	render:    func(t template) ([]byte, error) { return t.bytes(), nil },
+	older:     []olderFormat{{func(t template) ([]byte, error) { return t.alone().bytes(), nil }, withoutNesting}},
 	read: func(file []byte, s *synthesis) (string, *apimodel.App, error) {
 		// This refuses what is too large or has a repeated key, and says where.
 		if _, err := cfn.Read(bytes.NewReader(file)); err != nil {
@@ -73,20 +81,27 @@ var templateFormat = format{
 }
 
 var routesFormat = format{
-	extension:      ".routes.md",
-	render:         func(t template) ([]byte, error) { return routesTable(t.read(false)) },
-	renderAsBefore: func(t template) ([]byte, error) { return routesTable(t.alone().read(true)) },
+	extension: ".routes.md",
+	render:    func(t template) ([]byte, error) { return routesTable(t, false, routetable.WithREST) },
+	older: []olderFormat{
+		{func(t template) ([]byte, error) { return routesTable(t, false, routetable.HTTPOnly) }, "REST APIs"},
+		{
+			func(t template) ([]byte, error) { return routesTable(t.alone(), true, routetable.HTTPOnly) },
+			withoutNesting + ", and REST APIs",
+		},
+	},
 	read: func(file []byte, _ *synthesis) (string, *apimodel.App, error) {
 		apis, err := routetable.ParseMarkdown(string(file))
-		return routetable.Markdown(apis), &apimodel.App{APIs: apis}, err
+		return routetable.Markdown(apis, routetable.FormatOf(string(file))), &apimodel.App{APIs: apis}, err
 	},
 }
 
-func routesTable(app *apimodel.App, err error) ([]byte, error) {
+func routesTable(t template, shallow bool, version routetable.Format) ([]byte, error) {
+	app, err := t.read(shallow)
 	if err != nil {
 		return nil, err
 	}
-	return []byte(routetable.Markdown(app.APIs)), nil
+	return []byte(routetable.Markdown(app.APIs, version)), nil
 }
 
 func match(t testing.TB, stack awscdk.Stack, f format) error {
@@ -123,12 +138,31 @@ func match(t testing.TB, stack awscdk.Stack, f format) error {
 	if report == "" {
 		return nil
 	}
-	if older, err := f.renderAsBefore(s.template); err == nil && s.compare(path, stored, older, f) == "" {
-		t.Logf("%s matches, but it was written by an older mcpfamily, and leaves out nested stacks or what conditions "+
-			"and mappings decide. Changes there are not seen. To cover them: %s", path, updateCommand(t.Name()))
+	for _, older := range f.older {
+		file, err := older.render(s.template)
+		if err != nil || s.compare(path, stored, file, f) != "" {
+			continue
+		}
+		if !sameContent(file, current) {
+			t.Logf("%s matches, but it was written by an older mcpfamily, and leaves out %s. Changes there are not seen. "+
+				"To cover them: %s", path, older.leavesOut, updateCommand(t.Name()))
+		}
 		return nil
 	}
+	// What an older file could not hold is no change.
+	if f.extension == routesFormat.extension && routetable.FormatOf(string(stored)) == routetable.HTTPOnly {
+		if file, err := f.older[0].render(s.template); err == nil {
+			report = s.compare(path, stored, file, f)
+		}
+	}
 	return fmt.Errorf("%s\nTo update %s: %s", report, path, updateCommand(t.Name()))
+}
+
+// sameContent reports whether two files differ only in the line that names their format.
+func sameContent(a, b []byte) bool {
+	_, a, _ = bytes.Cut(a, []byte("\n"))
+	_, b, _ = bytes.Cut(b, []byte("\n"))
+	return bytes.Equal(a, b)
 }
 
 // compare returns "" when the two differ only in layout.

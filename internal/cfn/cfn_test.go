@@ -114,7 +114,7 @@ func FuzzRead(f *testing.F) {
 		if text := routetable.Text(apis, strings.Clone); strings.ContainsAny(text, "\x1b\r\x00") {
 			t.Errorf("the table has a control character: %q", text)
 		}
-		if reread, err := routetable.ParseMarkdown(routetable.Markdown(apis)); err != nil || len(reread) != len(apis) {
+		if reread, err := routetable.ParseMarkdown(markdownOf(apis)); err != nil || len(reread) != len(apis) {
 			t.Errorf("%d APIs came back from Markdown as %d: %v", len(apis), len(reread), err)
 		}
 	})
@@ -123,4 +123,8 @@ func FuzzRead(f *testing.F) {
 // mentions reports whether an unresolved entry stands for a resource.
 func mentions(apis []*apimodel.API, id string) bool {
 	return strings.Contains(routetable.Text(apis, strings.Clone), routetable.Printable("(routes of "+id+")"))
+}
+
+func markdownOf(apis []*apimodel.API) string {
+	return routetable.Markdown(apis, routetable.FormatFor(apis))
 }

@@ -4,6 +4,7 @@ package routetable
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,22 +14,62 @@ import (
 // The Markdown table is also the routes snapshot that users commit, so a change
 // to it needs a new format number and a reader for the old one.
 const (
-	markdownMarker = "<!-- mcpfamily routes, format 1 -->"
+	markdownMarker = "<!-- mcpfamily routes, format %d -->"
+	restMark       = " (REST)"
 	markdownHead   = "| Route | Kind | Role | Authorizer | Target | Logical ID | Unresolved |\n" +
 		"|---|---|---|---|---|---|---|\n"
 	markdownCells = 7
 )
 
-// Markdown returns one table an API. Columns are not padded, so that a change
-// to one route is a change to one line.
-func Markdown(apis []*apimodel.API) string {
+// Format is a version of the Markdown table.
+type Format int
+
+// The formats.
+const (
+	HTTPOnly Format = 1
+	// WithREST also has REST APIs, each marked in its heading, and says which routes stream.
+	WithREST Format = 2
+)
+
+// FormatFor returns the oldest format that can hold some APIs.
+func FormatFor(apis []*apimodel.API) Format {
+	if slices.ContainsFunc(apis, (*apimodel.API).IsREST) {
+		return WithREST
+	}
+	return HTTPOnly
+}
+
+// FormatOf returns the format that a text says it has, or zero.
+func FormatOf(text string) Format {
+	for _, format := range []Format{WithREST, HTTPOnly} {
+		if strings.Contains(text, fmt.Sprintf(markdownMarker, format)) {
+			return format
+		}
+	}
+	return 0
+}
+
+func markOf(api *apimodel.API) string {
+	if api.IsREST() {
+		return restMark
+	}
+	return ""
+}
+
+// Markdown returns one table for each API that the format holds. Columns are not
+// padded, so that a change to one route is a change to one line.
+func Markdown(apis []*apimodel.API, format Format) string {
 	var out strings.Builder
-	out.WriteString(markdownMarker + "\n")
+	fmt.Fprintf(&out, markdownMarker+"\n", format)
 	for _, api := range apis {
-		fmt.Fprintf(&out, "\n## %s\n\n%s", code(api.Name()), markdownHead)
+		if api.IsREST() && format == HTTPOnly {
+			continue
+		}
+		fmt.Fprintf(&out, "\n## %s%s\n\n%s", code(api.Name()), markOf(api), markdownHead)
 		for _, r := range api.Routes {
 			cells := [markdownCells]string{
-				code(r.Key), string(r.Kind), string(r.Role), code(r.Guard()), code(r.Target), code(r.LogicalID), code(r.Unresolved),
+				code(r.Key), string(r.Kind), string(r.Role), code(r.Guard()), code(r.ShownTarget()),
+				code(r.LogicalID), code(r.Unresolved),
 			}
 			for _, cell := range cells {
 				out.WriteString("| " + cell + " ")
@@ -60,8 +101,8 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 // ParseMarkdown reads what Markdown wrote, also after a formatter has padded it
 // or someone has added prose. A route's scopes come back as part of its authorizer.
 func ParseMarkdown(text string) ([]*apimodel.API, error) {
-	if !strings.Contains(text, markdownMarker) {
-		return nil, fmt.Errorf("it lacks the line %s; if a newer mcpfamily wrote it, upgrade", markdownMarker)
+	if FormatOf(text) == 0 {
+		return nil, fmt.Errorf("it lacks the line "+markdownMarker+"; if a newer mcpfamily wrote it, upgrade", WithREST)
 	}
 	var p markdownParser
 	number := 0
@@ -87,8 +128,12 @@ type markdownParser struct {
 
 func (p *markdownParser) parseLine(line string) error {
 	if heading, ok := strings.CutPrefix(line, "## `"); ok {
+		heading, isREST := strings.CutSuffix(heading, restMark)
 		name, err := uncode(heading)
 		api := &apimodel.API{ID: name, Protocol: apimodel.HTTP, Placeholder: strings.HasSuffix(name, apimodel.PlaceholderID)}
+		if isREST {
+			api.Protocol = apimodel.REST
+		}
 		p.budget.CountAPI(api)
 		p.apis = append(p.apis, api)
 		return err

@@ -46,7 +46,7 @@ func Text(apis []*apimodel.API, emphasize func(string) string) string {
 		if i > 0 {
 			out.WriteString("\n")
 		}
-		fmt.Fprintf(&out, "%s: %s\n", emphasize(Printable(api.Name())), summary(api))
+		fmt.Fprintf(&out, "%s%s: %s\n", emphasize(Printable(api.Name())), markOf(api), summary(api))
 		writeRoutes(&out, api.Routes, emphasize)
 	}
 	return out.String()
@@ -84,7 +84,8 @@ func writeRoutes(out *strings.Builder, routes []*apimodel.Route, emphasize func(
 		method, path := MethodAndPath(route)
 		role := cmp.Or(string(route.Role), "-")
 		method = cmp.Or(method, "-")
-		rows = append(rows, row{role, Printable(route.Guard()), Printable(route.Target), Printable(method), Printable(path)})
+		target := Printable(route.ShownTarget())
+		rows = append(rows, row{role, Printable(route.Guard()), target, Printable(method), Printable(path)})
 	}
 	var widths [len(row{})]int
 	for _, cells := range rows {
