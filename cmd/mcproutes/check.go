@@ -59,7 +59,11 @@ func (s *streams) report(app *apimodel.App, findings []apicheck.Finding) error {
 	}
 	count := routetable.Count
 	routes, apis, _ := apimodel.Count(app.APIs)
-	s.tell("checked %s on %s: %s, %s, %s", count(routes, "route"), count(apis, "HTTP API"),
+	noun := "HTTP API"
+	if slices.ContainsFunc(app.APIs, (*apimodel.API).IsREST) {
+		noun = "API"
+	}
+	s.tell("checked %s on %s: %s, %s, %s", count(routes, "route"), count(apis, noun),
 		count(counts[apicheck.Error], "error"), count(counts[apicheck.Warning], "warning"),
 		count(counts[apicheck.Note], "note"))
 	if counts[apicheck.Error]+counts[apicheck.Warning] > 0 {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -22,6 +23,8 @@ type choice struct {
 	Unresolved []string `json:"unresolved"`
 
 	route *apimodel.Route
+	// unmatched is the API's answer if it has no route.
+	unmatched string
 }
 
 type loser struct {
@@ -46,6 +49,11 @@ func choose(api *apimodel.API, method, fullPath string) choice {
 		Parameters: map[string]string{},
 		OAuthPaths: []oauthPath{},
 		Unresolved: []string{},
+		unmatched:  `404 {"message":"Not Found"}`,
+	}
+	if api.IsREST() {
+		answer := api.REST.Answer(apimodel.MissingToken)
+		ch.unmatched = fmt.Sprint(answer.Status, " ", answer.Body)
 	}
 	mounts, tree := api.Mounts(), api.Tree()
 	mount, path, mounted := apimodel.Enter(mounts, fullPath)
@@ -71,7 +79,11 @@ func choose(api *apimodel.API, method, fullPath string) choice {
 	} else {
 		ch.Route, ch.Reason = newRouteJSON(ch.route), "no other route matches"
 		ch.Parameters, _ = ch.route.Parsed.Match(method, path)
-		ch.deriveOAuthPaths(tree, mount.Prefix)
+		escape := url.PathEscape
+		if api.IsREST() {
+			escape = strings.Clone // its parameters are still escaped
+		}
+		ch.deriveOAuthPaths(tree, mount.Prefix, escape)
 	}
 	if len(ch.Beat) > 0 {
 		ch.Reason = "it is the most specific of the routes that match"
@@ -110,7 +122,7 @@ func whyNoMatch(api *apimodel.API, tree *routekey.Tree[*apimodel.Route], method,
 	return "no route matches the path"
 }
 
-func (ch *choice) deriveOAuthPaths(tree *routekey.Tree[*apimodel.Route], prefix string) {
+func (ch *choice) deriveOAuthPaths(tree *routekey.Tree[*apimodel.Route], prefix string, escape func(string) string) {
 	if ch.route.Pattern == "" {
 		return
 	}
@@ -119,7 +131,7 @@ func (ch *choice) deriveOAuthPaths(tree *routekey.Tree[*apimodel.Route], prefix 
 	for _, segment := range ch.route.Parsed.Segments {
 		if segment.Kind != routekey.Literal {
 			value := ch.Parameters[segment.Text]
-			values, escaped = append(values, value), append(escaped, url.PathEscape(value))
+			values, escaped = append(values, value), append(escaped, escape(value))
 		}
 	}
 	for _, want := range apimodel.Companions(ch.route) {

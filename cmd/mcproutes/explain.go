@@ -24,7 +24,7 @@ if no route matches.`,
 		Example: "  mcproutes explain POST /acme/agents/bot/mcp",
 		Args:    argumentCount(2, 3),
 		RunE: func(_ *cobra.Command, args []string) error {
-			method, path, err := readRequest(args[0], args[1])
+			method, target, err := readRequest(args[0], args[1])
 			if err != nil {
 				return err
 			}
@@ -32,9 +32,10 @@ if no route matches.`,
 			if err != nil {
 				return err
 			}
+			path := cmp.Or(target.Path, "/")
 			var choices []choice
 			for _, api := range apis {
-				choices = append(choices, choose(api, method, path))
+				choices = append(choices, choose(api, method, api.RoutedPath(target)))
 			}
 			err = s.result(func() any { return map[string]any{"method": method, "path": path, "apis": choices} }, func() string {
 				var sections []string
@@ -53,18 +54,17 @@ if no route matches.`,
 	return command
 }
 
-// readRequest decodes the path once, as API Gateway does before it routes.
-func readRequest(method, target string) (string, string, error) {
+func readRequest(method, target string) (string, *url.URL, error) {
 	if !routekey.IsRequestMethod(strings.ToUpper(method)) {
-		return "", "", fmt.Errorf("METHOD is %q; give GET, POST, PUT, PATCH, DELETE, HEAD or OPTIONS", method)
+		return "", nil, fmt.Errorf("METHOD is %q; give GET, POST, PUT, PATCH, DELETE, HEAD or OPTIONS", method)
 	}
 	withoutFragment, _, _ := strings.Cut(target, "#")
 	parsed, err := url.ParseRequestURI(withoutFragment)
 	if err != nil || (parsed.Host == "" && !strings.HasPrefix(target, "/")) {
-		return "", "", fmt.Errorf("URL-PATH is %q; give a URL or a path that starts with a slash, such as /acme/mcp, "+
+		return "", nil, fmt.Errorf("URL-PATH is %q; give a URL or a path that starts with a slash, such as /acme/mcp, "+
 			"with %% written as %%25", target)
 	}
-	return strings.ToUpper(method), cmp.Or(parsed.Path, "/"), nil
+	return strings.ToUpper(method), parsed, nil
 }
 
 func (ch choice) text(request string, emphasize func(string) string) string {
@@ -72,7 +72,7 @@ func (ch choice) text(request string, emphasize func(string) string) string {
 	line := func(label, text string) { fmt.Fprintf(&out, "  %-11s %s\n", label, routetable.Printable(text)) }
 	out.WriteString(emphasize(routetable.Printable(ch.API+": "+request)) + "\n")
 	if ch.route == nil {
-		line("route", `none: 404 {"message":"Not Found"}`)
+		line("route", "none: "+ch.unmatched)
 	} else {
 		line("route", ch.route.Key)
 	}
@@ -88,7 +88,7 @@ func (ch choice) text(request string, emphasize func(string) string) string {
 			line("role", strings.TrimSuffix(string(r.Role)+" of "+r.Pattern, " of "))
 		}
 		line("authorizer", r.Guard())
-		line("target", r.Target)
+		line("target", r.ShownTarget())
 	}
 	for _, doubt := range ch.Unresolved {
 		line("unresolved", doubt)

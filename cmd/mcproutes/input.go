@@ -54,11 +54,29 @@ func (s *streams) chooseAPIs(optionalPath []string, name string) ([]*apimodel.AP
 	return chosen, nil
 }
 
-const noAPI = "the templates have no HTTP API; REST and WebSocket APIs are not read"
+const noAPI = "the templates have no HTTP API or REST API; WebSocket APIs are not read"
 
 func namesOf(apis []*apimodel.API) (names []string) {
 	for _, api := range apis {
 		names = append(names, api.Name())
 	}
 	return names
+}
+
+// chooseOneAPI prefers an app's only HTTP API to its REST APIs.
+func (s *streams) chooseOneAPI(optionalPath []string, name string) (*apimodel.API, error) {
+	apis, err := s.chooseAPIs(optionalPath, name)
+	if err != nil {
+		return nil, err
+	}
+	if _, count, _ := apimodel.Count(apis); count > 0 {
+		apis = slices.DeleteFunc(apis, func(api *apimodel.API) bool { return api.Placeholder })
+	}
+	if httpAPIs := slices.DeleteFunc(slices.Clone(apis), (*apimodel.API).IsREST); len(httpAPIs) == 1 {
+		return httpAPIs[0], nil
+	}
+	if len(apis) > 1 {
+		return nil, fmt.Errorf("the templates have %d APIs; choose one of %q with --api", len(apis), namesOf(apis))
+	}
+	return apis[0], nil
 }

@@ -1,5 +1,5 @@
-// Command mcproutes shows, compares and runs the routes of API Gateway HTTP APIs,
-// from CloudFormation templates, without deploying them.
+// Command mcproutes shows, compares and runs the routes of API Gateway HTTP and REST
+// APIs, from CloudFormation templates, without deploying them.
 //
 // Usage:
 //
@@ -46,8 +46,8 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	s := &streams{stdin: stdin, stdout: stdout, stderr: stderr}
 	root := &cobra.Command{
 		Use:   "mcproutes",
-		Short: "See, compare and run an HTTP API's routes without deploying",
-		Long: `See, compare and run an HTTP API's routes without deploying.
+		Short: "See, compare and run an API's routes without deploying",
+		Long: `See, compare and run an API's routes without deploying.
 
 PATH is a cloud assembly's folder (cdk.out by default), a CloudFormation template
 in JSON or YAML, or - for standard input.

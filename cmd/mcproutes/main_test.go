@@ -29,7 +29,7 @@ func TestScripts(t *testing.T) {
 		Dir:           "testdata/script",
 		UpdateScripts: os.Getenv("UPDATE_SNAPSHOTS") == "1",
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "resave": resave, "serve": startServe, "http": request,
+			"exits": exits, "edit": edit, "resave": resave, "serve": startServe, "http": request,
 		},
 		Setup: func(env *testscript.Env) error {
 			path, err := exec.LookPath("function")
@@ -48,6 +48,15 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	if got != "exit status "+args[0] {
 		ts.Fatalf("mcproutes ended with %s", got)
 	}
+}
+
+// edit FROM TO OLD NEW copies a file, with NEW for each OLD.
+func edit(ts *testscript.TestScript, _ bool, args []string) {
+	text := ts.ReadFile(args[0])
+	if !strings.Contains(text, args[2]) {
+		ts.Fatalf("%s lacks %q", args[0], args[2])
+	}
+	ts.Check(os.WriteFile(ts.MkAbs(args[1]), []byte(strings.ReplaceAll(text, args[2], args[3])), 0o600))
 }
 
 // resave FROM TO copies a file as Windows tools save it: with CRLF and a

@@ -45,19 +45,13 @@ It gets the template's environment, with the API's address made local.`,
   mcproutes serve --bootstrap Function=./bootstrap template.yaml`,
 		Args: argumentCount(0, 1),
 		RunE: func(command *cobra.Command, args []string) error {
-			apis, err := s.chooseAPIs(args, options.api)
+			api, err := s.chooseOneAPI(args, options.api)
 			if err != nil {
 				return err
 			}
-			if _, count, _ := apimodel.Count(apis); count > 0 {
-				apis = slices.DeleteFunc(apis, func(api *apimodel.API) bool { return api.Placeholder })
-			}
-			if len(apis) > 1 {
-				return fmt.Errorf("the templates have %d APIs; choose one of %q with --api", len(apis), namesOf(apis))
-			}
 			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
-			return s.serve(ctx, apis[0], &options)
+			return s.serve(ctx, api, &options)
 		},
 	}
 	flags := command.Flags()
