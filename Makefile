@@ -35,6 +35,7 @@ dev: synth peers
 function:
 	$(BUILD_FOR_LAMBDA) -o build/function/bootstrap ./examples/function
 	$(BUILD_FOR_LAMBDA) -o build/broker-function/bootstrap ./examples/broker/function
+	$(BUILD_FOR_LAMBDA) -o build/streaming-function/bootstrap ./examples/streaming/function
 
 cli:
 	go build -o bin/mcproutes ./cmd/mcproutes

@@ -20,7 +20,7 @@ type stageChecks struct {
 	constructs.Construct
 
 	stage    constructs.Node
-	families []*RouteFamily
+	families []*declaration
 	// warnings are those that constructs gave from their props.
 	warnings []warning
 }
@@ -70,7 +70,7 @@ func record(on constructs.IConstruct, kind string, data any) {
 func (c *stageChecks) Validate() *[]*string {
 	problems, err := c.check()
 	if err != nil {
-		show(c.families[0], apicheck.Note, apicheck.Unchecked, "the API was not checked: "+err.Error())
+		show(c.families[0].owner, apicheck.Note, apicheck.Unchecked, "the API was not checked: "+err.Error())
 	}
 	// A user who synthesizes the app alone is not shown the warnings of its stages.
 	for _, w := range c.warnings {
@@ -84,8 +84,8 @@ func (c *stageChecks) Validate() *[]*string {
 
 // A checkedFamily is a family during one validation.
 type checkedFamily struct {
-	*RouteFamily
-	declaration cfn.Declaration
+	*declaration
+	recorded cfn.Declaration
 }
 
 // check returns the errors, and puts the other findings on the families.
@@ -100,9 +100,9 @@ func (c *stageChecks) check() (problems []string, err error) {
 	var families []*checkedFamily
 	byPath := map[string]*checkedFamily{}
 	for _, f := range c.families {
-		if checked := (&checkedFamily{RouteFamily: f}); s.declare(f, &checked.declaration) {
+		if checked := (&checkedFamily{declaration: f}); s.declare(f, &checked.recorded) {
 			families = append(families, checked)
-			byPath[checked.declaration.Path] = checked
+			byPath[checked.recorded.Path] = checked
 		}
 	}
 	app, err := s.read()
@@ -129,7 +129,7 @@ func (c *stageChecks) check() (problems []string, err error) {
 		problems = append(problems, on.report(relabel(finding))...)
 	}
 	for _, f := range families {
-		record(f.RouteFamily, cfn.DeclarationMetadata, f.declaration)
+		record(f.owner, cfn.DeclarationMetadata, f.recorded)
 	}
 	return problems, nil
 }
@@ -140,9 +140,9 @@ func (f *checkedFamily) report(finding apicheck.Finding) (problems []string) {
 	if finding.Severity == apicheck.Error {
 		return []string{message}
 	}
-	show(f.RouteFamily, finding.Severity, finding.Code, message)
-	if !isShown(f.RouteFamily, message) {
-		f.declaration.Acknowledged = append(f.declaration.Acknowledged, finding.Code)
+	show(f.owner, finding.Severity, finding.Code, message)
+	if !isShown(f.owner, message) {
+		f.recorded.Acknowledged = append(f.recorded.Acknowledged, finding.Code)
 	}
 	return nil
 }

@@ -3,10 +3,12 @@ package mcpcdk_test
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigateway"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2integrations"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
@@ -57,6 +59,28 @@ func usualRoutes(stack awscdk.Stack, function awslambda.IFunction) {
 	}
 }
 
+func streamingServer(stack awscdk.Stack, function awslambda.IFunction) {
+	addStreamingServer(stack, streamingProps{Handler: function})
+}
+
+func usualMethods(stack awscdk.Stack, function awslambda.IFunction) {
+	root := awsapigateway.NewRestApi(stack, new("Api"), &awsapigateway.RestApiProps{CloudWatchRole: new(false)}).Root()
+	integration := awsapigateway.NewLambdaIntegration(function,
+		&awsapigateway.LambdaIntegrationOptions{ResponseTransferMode: awsapigateway.ResponseTransferMode_STREAM})
+	made := map[string]awsapigateway.IResource{}
+	table, _ := mcproutes.Family{}.Table()
+	for _, route := range table {
+		parent, path := root, ""
+		for segment := range strings.SplitSeq(route.Path[1:], "/") {
+			if path += "/" + segment; made[path] == nil {
+				made[path] = parent.AddResource(&segment, nil)
+			}
+			parent = made[path]
+		}
+		parent.AddMethod(&route.Method, integration, nil)
+	}
+}
+
 func serverWithRoutes(count int) func(awscdk.Stack, awslambda.IFunction) {
 	family := mcproutes.Family{OAuth: mcproutes.OAuthNone}
 	for i := range count / 3 {
@@ -74,6 +98,12 @@ func TestTemplateAndPolicyAreSmall(t *testing.T) {
 	}
 }
 
+func TestAStreamingServerHasATenthOfTheUsualResources(t *testing.T) {
+	if ours, usual := costOf(t, streamingServer), costOf(t, usualMethods); ours.resources > usual.resources/10 {
+		t.Errorf("the server costs %+v and the usual way %+v", ours, usual)
+	}
+}
+
 func BenchmarkSynth(b *testing.B) {
 	apps := []struct {
 		name  string
@@ -86,6 +116,8 @@ func BenchmarkSynth(b *testing.B) {
 		{name: "AddRoutes, 32 routes", add: usualRoutes},
 		{name: "Server, 30 routes", add: serverWithRoutes(30)},
 		{name: "Server, 300 routes", add: serverWithRoutes(300)},
+		{name: "StreamingServer", add: streamingServer},
+		{name: "AddMethod", add: usualMethods},
 	}
 	for _, app := range apps {
 		costOf(b, app.add) // starts jsii and loads the CDK's modules
@@ -110,4 +142,6 @@ func BenchmarkSynth(b *testing.B) {
 	b.ReportMetric(ours.templateBytes/usual.templateBytes, "x-usual-template")
 	b.ReportMetric(ours.policyBytes/usual.policyBytes, "x-usual-policy")
 	b.ReportMetric(apps[4].cost.milliseconds/apps[3].cost.milliseconds, "x-for-10x-routes")
+	b.ReportMetric(apps[5].cost.milliseconds/apps[6].cost.milliseconds, "x-AddMethod-time")
+	b.ReportMetric(apps[5].cost.resources/apps[6].cost.resources, "x-AddMethod-resources")
 }

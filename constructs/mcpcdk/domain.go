@@ -59,7 +59,7 @@ func (d *DomainOptions) check(r refuser, stack awscdk.Stack) string {
 	case parts == nil:
 		r.refuse(field, "is %q; give an ACM certificate's ARN, arn:aws:acm:REGION:ACCOUNT:certificate/ID", *arn)
 	case differs(&parts[1], stack.Region):
-		r.refuse(field, "is in %s, but an HTTP API needs a certificate in its own region; request one in %s", parts[1],
+		r.refuse(field, "is in %s, but the API needs a certificate in its own region; request one in %s", parts[1],
 			*stack.Region())
 	}
 	if d.HostedZone != nil {

@@ -42,7 +42,13 @@ type environment struct {
 
 // tellFunction puts variables in a function's environment, and returns them with their prefix.
 func (h host) tellFunction(handler awslambda.IFunction, prefix string, bare variables) variables {
-	e := &environment{owner: h.path, function: h.definitionOf(handler), variables: variables{}}
+	function, version := definitionOf(handler)
+	if version != nil && function != nil && !followsFunction(version) {
+		warn(h.scope, apicheck.FixedVersion, "the handler runs the version %s, which is not published again when the "+
+			"function's environment changes, so it can serve a stale family or URL; use the function's CurrentVersion()",
+			pathOf(version))
+	}
+	e := &environment{owner: h.path, function: function, variables: variables{}}
 	for name, value := range bare {
 		e.variables[prefix+name] = value
 	}
@@ -71,8 +77,8 @@ func (h host) tellFunction(handler awslambda.IFunction, prefix string, bare vari
 }
 
 // definitionOf returns the resource behind a function, version or alias, or nil
-// if it is imported.
-func (h host) definitionOf(handler awslambda.IFunction) awslambda.CfnFunction {
+// if it is imported. The version is nil for a plain function.
+func definitionOf(handler awslambda.IFunction) (awslambda.CfnFunction, awslambda.IVersion) {
 	if alias, ok := handler.(awslambda.IAlias); ok {
 		handler = alias.Version()
 	}
@@ -81,12 +87,7 @@ func (h host) definitionOf(handler awslambda.IFunction) awslambda.CfnFunction {
 		handler = version.Lambda()
 	}
 	function, _ := handler.PermissionsNode().DefaultChild().(awslambda.CfnFunction)
-	if isVersion && function != nil && !followsFunction(version) {
-		warn(h.scope, apicheck.FixedVersion, "the handler runs the version %s, which is not published again when the "+
-			"function's environment changes, so it can serve a stale family or URL; use the function's CurrentVersion()",
-			pathOf(version))
-	}
-	return function
+	return function, version
 }
 
 // refuseCycles stops a function in another stack from being told a value that

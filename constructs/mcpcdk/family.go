@@ -5,12 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2"
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 	"github.com/mcpfamily/mcpfamily/internal/apicheck"
-	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
@@ -18,32 +16,12 @@ import (
 type RouteFamily struct {
 	constructs.Construct
 
-	stack      awscdk.Stack
-	api        awsapigatewayv2.IHttpApi
-	apiID      *string
-	family     mcproutes.Family
-	familyText string
-	table      mcproutes.Table
-	routes     map[mcproutes.Route]awsapigatewayv2.CfnRoute
-	routeQuota int
-	server     *serverFacts       // nil for a bare family
-	brokerKeys awscdk.CfnResource // nil unless a server made them
-}
-
-// serverFacts are what a server adds to the checks of its family.
-type serverFacts struct {
-	baseURL string // empty when it cannot be known
-	// inspect sees the API at synth time.
-	inspect []func(*apimodel.API)
-}
-
-func (s *serverFacts) inspectAll(api *apimodel.API) {
-	if s == nil {
-		return
-	}
-	for _, inspect := range s.inspect {
-		inspect(api)
-	}
+	api      awsapigatewayv2.IHttpApi
+	apiID    *string
+	family   mcproutes.Family
+	table    mcproutes.Table
+	routes   map[mcproutes.Route]awsapigatewayv2.CfnRoute
+	declared *declaration
 }
 
 // NewRouteFamily adds a family's routes to an HTTP API, and has the whole API
@@ -60,17 +38,12 @@ func NewRouteFamily(scope constructs.Construct, id *string, props *RouteFamilyPr
 }
 
 func newRouteFamily(scope constructs.Construct, id *string, p *plan, server *serverFacts) *RouteFamily {
-	familyText, _ := p.Family.MarshalText() // newPlan has checked the family
 	f := &RouteFamily{
-		stack:      p.stack,
-		api:        p.API,
-		apiID:      p.API.ApiId(),
-		family:     p.Family,
-		familyText: string(familyText),
-		table:      p.table,
-		routes:     map[mcproutes.Route]awsapigatewayv2.CfnRoute{},
-		routeQuota: p.RouteQuota,
-		server:     server,
+		api:    p.API,
+		apiID:  p.API.ApiId(),
+		family: p.Family,
+		table:  p.table,
+		routes: map[mcproutes.Route]awsapigatewayv2.CfnRoute{},
 	}
 	constructs.NewConstruct_Override(f, scope, id)
 
@@ -93,8 +66,7 @@ func newRouteFamily(scope constructs.Construct, id *string, p *plan, server *ser
 			f.routes[route].OverrideLogicalId(&logicalID)
 		}
 	}
-	checks := checksOf(scope)
-	checks.families = append(checks.families, f)
+	f.declared = declare(f, p, f.api, f.apiID, server)
 	return f
 }
 
@@ -170,5 +142,5 @@ func (f *RouteFamily) Environment(baseURL *string) map[string]*string {
 	if err != nil {
 		panic(fmt.Errorf("mcpcdk: %s: Environment's baseURL %w", pathOf(f), err))
 	}
-	return familyVariables(f.familyText, f.table, base)
+	return familyVariables(f.declared.familyText, f.table, base)
 }

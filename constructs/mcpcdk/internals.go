@@ -23,8 +23,14 @@ import (
 // Matching it here saves a round trip to Node for every string that we look at.
 var tokenMarker = regexp.MustCompile(`\$\{Token\[[^\]]+\]\}`)
 
-// resourceID is the ID of the L1 resource under an HttpRoute.
+// resourceID is the ID of the L1 resource under an HttpRoute or an ApiMapping.
 const resourceID = "Resource"
+
+// The IDs of a REST API's output for its execute-api address, and of its logging role.
+const (
+	endpointOutputID = "Endpoint"
+	loggingRoleID    = "CloudWatchRole"
+)
 
 // latestVersion ends the ARN of a function's LatestVersion().
 const latestVersion = "$LATEST"

@@ -23,8 +23,29 @@ func (f *RouteFamily) SuppressNagFindings() {
 			suppress(resource, "AwsSolutions-APIG4", policy.Reason)
 		}
 	}
-	if f.brokerKeys != nil {
-		suppress(f.brokerKeys, "AwsSolutions-SMG4", "A new root key is put before the old ones, which must stay to open "+
+	f.declared.server.suppressForBroker()
+}
+
+// SuppressNagFindings exempts the server from the cdk-nag rules that its design
+// answers in another way, each with its reason. It needs no import of cdk-nag.
+func (s *StreamingServer) SuppressNagFindings() {
+	api, stage := defaultChild[awscdk.CfnResource](s.api), defaultChild[awscdk.CfnResource](s.Stage())
+	suppress(api, "AwsSolutions-APIG2", "The function validates each request. MCP bodies have no fixed schema.")
+	suppress(stage, "AwsSolutions-APIG6", "The stage has access logs. Execution logs would hold requests' paths "+
+		"and queries, which carry OAuth codes.")
+	if !s.hasWAF {
+		suppress(stage, "AwsSolutions-APIG3", "The stage is throttled, and the function checks every MCP request's token.")
+	}
+	if role := s.api.Node().TryFindChild(jsii.String(loggingRoleID)); role != nil {
+		suppress(defaultChild[awscdk.CfnResource](role), "AwsSolutions-IAM4",
+			"The role serves every API of the account, with the policy that API Gateway requires.")
+	}
+	s.declared.server.suppressForBroker()
+}
+
+func (s *serverFacts) suppressForBroker() {
+	if s != nil && s.brokerKeys != nil {
+		suppress(s.brokerKeys, "AwsSolutions-SMG4", "A new root key is put before the old ones, which must stay to open "+
 			"clients' registrations. Replacing the secret on a schedule would log everyone out.")
 	}
 }

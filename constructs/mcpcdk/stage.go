@@ -2,14 +2,11 @@ package mcpcdk
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
 	"github.com/aws/jsii-runtime-go"
-	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
 var defaultThrottle = Throttle{Rate: 100, Burst: 200}
@@ -34,12 +31,18 @@ const accessLogFormat = `{"requestId":"$context.requestId","time":"$context.requ
 	`"latencyMs":"$context.responseLatency","integrationLatencyMs":"$context.integrationLatency",` +
 	`"integrationError":"$context.integrationErrorMessage","gatewayError":"$context.error.responseType"}`
 
+// restAccessLogFormat has the same fields, from a REST API's variables.
+var restAccessLogFormat = strings.NewReplacer(
+	"$context.routeKey", "$context.httpMethod $context.resourcePath",
+	"$context.integrationErrorMessage", "$context.integration.error",
+).Replace(accessLogFormat)
+
 // makeAPI uses the construct IDs of AppTheoryMcpServer, so that a team which
 // moves from it keeps its API, stage and domain.
-func (s *Server) makeAPI(props *ServerProps, domainName string) *serverFacts {
-	defaultName := fmt.Sprintf("%.128s", strings.ReplaceAll(s.host.path, "/", "-"))
+func (s *Server) makeAPI() *serverFacts {
+	props := s.props
 	apiProps := &awsapigatewayv2.HttpApiProps{
-		ApiName:            cmp.Or(props.APIName, &defaultName),
+		ApiName:            s.apiName(),
 		CreateDefaultStage: jsii.Bool(false),
 	}
 	if props.Domain != nil {
@@ -48,11 +51,7 @@ func (s *Server) makeAPI(props *ServerProps, domainName string) *serverFacts {
 	}
 	s.api = awsapigatewayv2.NewHttpApi(s, jsii.String("Api"), apiProps)
 
-	// The API's ID in the name lets a stack be made again beside its retained logs.
-	s.accessLogs = awslogs.NewLogGroup(s, jsii.String("AccessLogs"), &awslogs.LogGroupProps{
-		LogGroupName: jsii.String("/aws/vendedlogs/apigateway/" + *s.api.ApiId()),
-		Retention:    cmp.Or(props.AccessLogRetention, awslogs.RetentionDays_ONE_MONTH),
-	})
+	s.makeAccessLogs(s.api.ApiId())
 	throttle := cmp.Or(props.Throttle, &defaultThrottle)
 	s.stage = awsapigatewayv2.NewHttpStage(s, jsii.String("Stage"), &awsapigatewayv2.HttpStageProps{
 		HttpApi:    s.api,
@@ -71,29 +70,11 @@ func (s *Server) makeAPI(props *ServerProps, domainName string) *serverFacts {
 	if props.Domain == nil {
 		return &serverFacts{baseURL: *s.api.ApiEndpoint()}
 	}
-	s.domain = s.host.makeDomain(props.Domain, domainName)
+	s.domain = s.host.makeDomain(props.Domain, s.domainName)
 	awsapigatewayv2.NewApiMapping(s, jsii.String("ApiMapping"), &awsapigatewayv2.ApiMappingProps{
 		Api: s.api, DomainName: s.domain, Stage: s.stage,
 	})
-	return &serverFacts{baseURL: "https://" + domainName}
-}
-
-// roleThrottles adds the broker's limits to the user's, where the stage can be given them.
-func (s *Server) roleThrottles(props *ServerProps) map[mcproutes.Role]Throttle {
-	if !s.family.family.Broker {
-		return props.RoleThrottles
-	}
-	if stage := s.stageResource(); stage == nil || pathOf(stage.Stack()) != pathOf(s.host.stack) {
-		return props.RoleThrottles
-	}
-	throttles := maps.Clone(loginThrottles)
-	if limit := props.Throttle; limit != nil {
-		for role, t := range throttles {
-			throttles[role] = Throttle{min(t.Rate, limit.Rate), min(t.Burst, limit.Burst)}
-		}
-	}
-	maps.Copy(throttles, props.RoleThrottles)
-	return throttles
+	return &serverFacts{baseURL: "https://" + s.domainName}
 }
 
 // stageResource is nil for a stage that is imported or not known.
@@ -104,13 +85,17 @@ func (s *Server) stageResource() (stage awsapigatewayv2.CfnStage) {
 	return stage
 }
 
-func (s *Server) throttleRoles(throttles map[mcproutes.Role]Throttle) {
+func (s *Server) throttleRoles() {
+	stage, throttles := s.stageResource(), s.props.RoleThrottles
+	// The broker's limits apply only where the stage can be given them.
+	if s.plan.Family.Broker && stage != nil && pathOf(stage.Stack()) == pathOf(s.host.stack) {
+		throttles = s.roleThrottles()
+	}
 	if len(throttles) == 0 {
 		return
 	}
 	const fix = "create the server in the stage's stack, or set the stage's RouteSettings there in a later deployment, " +
 		"once the routes exist"
-	stage := s.stageResource()
 	if stage == nil {
 		s.host.refuse("RoleThrottles", "is set, but limits are settings of the stage, "+
 			"and the attached API's is imported or not known; give it as Stage, %s", fix)

@@ -41,8 +41,7 @@ func (f *RouteFamily) newTarget(
 	if function == nil {
 		return t
 	}
-	// Lambda refuses a permission on $LATEST, and runs it for the bare ARN.
-	arn := jsii.String(strings.TrimSuffix(*function.FunctionArn(), ":"+latestVersion))
+	arn := invokedARN(function)
 	resource := awsapigatewayv2.NewCfnIntegration(f, jsii.String(id+"Integration"), &awsapigatewayv2.CfnIntegrationProps{
 		ApiId: f.apiID, IntegrationType: jsii.String("AWS_PROXY"), IntegrationUri: arn,
 		PayloadFormatVersion: jsii.String("2.0"),
@@ -51,18 +50,26 @@ func (f *RouteFamily) newTarget(
 	if p.SkipPermission {
 		return t
 	}
-	// Not function.AddPermission, which does nothing for some imported functions.
-	permission := awslambda.NewCfnPermission(f, jsii.String(id+"Permission"), &awslambda.CfnPermissionProps{
+	// No request may reach the function before it allows the call.
+	resource.Node().AddDependency(allowInvoking(f, id+"Permission", p.stack, arn, f.apiID))
+	return t
+}
+
+// invokedARN leaves out $LATEST: Lambda refuses a permission on it, and runs it for the bare ARN.
+func invokedARN(function awslambda.IFunction) *string {
+	return jsii.String(strings.TrimSuffix(*function.FunctionArn(), ":"+latestVersion))
+}
+
+// allowInvoking is not function.AddPermission, which does nothing for some imported functions.
+func allowInvoking(scope constructs.Construct, id string, in awscdk.Stack, arn, apiID *string) awslambda.CfnPermission {
+	return awslambda.NewCfnPermission(scope, &id, &awslambda.CfnPermissionProps{
 		Action:       jsii.String("lambda:InvokeFunction"),
 		FunctionName: arn,
 		Principal:    jsii.String("apigateway.amazonaws.com"),
-		SourceArn: p.stack.FormatArn(&awscdk.ArnComponents{
-			Service: jsii.String("execute-api"), Resource: f.apiID, ResourceName: jsii.String("*/*/*"),
+		SourceArn: in.FormatArn(&awscdk.ArnComponents{
+			Service: jsii.String("execute-api"), Resource: apiID, ResourceName: jsii.String("*/*/*"),
 		}),
 	})
-	// No request may reach the function before it allows the call.
-	resource.Node().AddDependency(permission)
-	return t
 }
 
 // routeProps returns the properties of a route to this target.

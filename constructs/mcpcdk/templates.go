@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigateway"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/constructs-go/constructs/v10"
@@ -50,6 +51,8 @@ func surveyStage(stage constructs.Node) (s *survey, err error) {
 			s.routes = append(s.routes, node)
 		case awsapigatewayv2.CfnApi:
 			s.routes = append(s.routes, node) // quick create and OpenAPI define routes there
+		case awsapigateway.CfnRestApi:
+			s.routes = append(s.routes, node)
 		case awslambda.CfnFunction:
 			s.functions = append(s.functions, node)
 		case awscdk.Stack:
@@ -86,12 +89,12 @@ func (s *survey) add(stack awscdk.Stack) error {
 
 // declare adds what a family knows and its template does not show. It returns false
 // for a family whose stack has been taken out of the app.
-func (s *survey) declare(f *RouteFamily, d *cfn.Declaration) bool {
+func (s *survey) declare(f *declaration, d *cfn.Declaration) bool {
 	in := s.stacks[pathOf(f.stack)]
 	if in == nil {
 		return false
 	}
-	d.Owner = apimodel.Owner{Path: pathOf(f), IsServer: f.server != nil, RouteQuota: f.routeQuota}
+	d.Owner = apimodel.Owner{Path: pathOf(f.owner), IsServer: f.server != nil, RouteQuota: f.routeQuota}
 	d.Family, d.Nesting, d.APIID = f.familyText, in.nesting, f.stack.Resolve(f.apiID)
 	if f.server != nil && f.server.baseURL != "" {
 		d.BaseURL = f.stack.Resolve(f.server.baseURL)

@@ -14,6 +14,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/mcpfamily/mcpfamily/examples/internal/mcpserver"
 	"github.com/mcpfamily/mcpfamily/mcpaws"
 	"github.com/mcpfamily/mcpfamily/mcpbroker"
 	"github.com/mcpfamily/mcpfamily/mcpfacade"
@@ -33,7 +35,7 @@ func newFacade() (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Handler = newMCPHandler()
+	config.Handler = mcpserver.Handler(mcpserver.New(), &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
 	config.Permit = isInGroup
 	if config.Provider, err = provider(); err != nil {
 		return nil, err

@@ -11,15 +11,24 @@ import (
 
 // New adds the function in examples/function, as "make function" builds it.
 func New(stack awscdk.Stack) awslambda.Function {
-	return add(stack, "build/function", map[string]*string{"OAUTH_ISSUER": jsii.String("https://login.example.com")})
+	return add(stack, "build/function", 29, withIssuer())
 }
 
 // NewWithBroker adds the function in examples/broker/function.
 func NewWithBroker(stack awscdk.Stack) awslambda.Function {
-	return add(stack, "build/broker-function", map[string]*string{})
+	return add(stack, "build/broker-function", 29, map[string]*string{})
 }
 
-func add(stack awscdk.Stack, codeDir string, environment map[string]*string) awslambda.Function {
+// NewStreaming adds the function in examples/streaming/function, which may run for 15 minutes.
+func NewStreaming(stack awscdk.Stack) awslambda.Function {
+	return add(stack, "build/streaming-function", 15*60, withIssuer())
+}
+
+func withIssuer() map[string]*string {
+	return map[string]*string{"OAUTH_ISSUER": jsii.String("https://login.example.com")}
+}
+
+func add(stack awscdk.Stack, codeDir string, seconds float64, environment map[string]*string) awslambda.Function {
 	// The CDK's default role may write to every log group in the account.
 	role := awsiam.NewRole(stack, jsii.String("FunctionRole"), &awsiam.RoleProps{
 		AssumedBy: awsiam.NewServicePrincipal(jsii.String("lambda.amazonaws.com"), nil),
@@ -34,7 +43,7 @@ func add(stack awscdk.Stack, codeDir string, environment map[string]*string) aws
 		Architecture: awslambda.Architecture_ARM_64(),
 		Handler:      jsii.String("bootstrap"),
 		Code:         awslambda.Code_FromAsset(&codeDir, nil),
-		Timeout:      awscdk.Duration_Seconds(jsii.Number(29)),
+		Timeout:      awscdk.Duration_Seconds(&seconds),
 		MemorySize:   jsii.Number(256),
 		Environment:  &environment,
 		Role:         role,

@@ -1,4 +1,6 @@
-package main
+// Package mcpserver is the MCP server of examples/function, for the other examples to
+// share. That one has it all in one file, to be copied.
+package mcpserver
 
 import (
 	"context"
@@ -13,23 +15,23 @@ import (
 	"github.com/mcpfamily/mcpfamily/mcpfacade"
 )
 
-// This is the MCP server of examples/function again, so that each example can be copied alone.
-
-func newMCPHandler() http.Handler {
-	// An HTTP API cannot stream, so the server must not offer to send notifications.
+// New returns a server with the tool whoami.
+func New() *mcp.Server {
+	// A client that is offered notifications opens a stream for them. An HTTP API cannot
+	// carry one, and behind a REST API it is billed while it is idle.
 	server := mcp.NewServer(&mcp.Implementation{Name: "mcpfamily-example", Version: "1.0.0"},
 		&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: false}}})
 	mcp.AddTool(server, &mcp.Tool{
 		Name:        "whoami",
 		Description: "Says who is calling, and at which tenant's endpoint.",
 	}, whoami)
-	return serveOverHTTP(server)
+	return server
 }
 
-func serveOverHTTP(server *mcp.Server) http.Handler {
+// Handler serves a server behind the facade.
+func Handler(server *mcp.Server, options *mcp.StreamableHTTPOptions) http.Handler {
 	server.AddReceivingMiddleware(keepToRequest)
-	var handler http.Handler = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
-		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
+	var handler http.Handler = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options)
 	handler = auth.RequireBearerToken(tokenInfo, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})(handler)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		handler.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), requestKey{}, r.Context())))

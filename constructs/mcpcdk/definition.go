@@ -1,0 +1,80 @@
+package mcpcdk
+
+import (
+	"strings"
+	"time"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
+)
+
+// This file writes a StreamingServer's OpenAPI definition.
+
+type object = map[string]any
+
+func (s *StreamingServer) definition() object {
+	// Every route streams, so the function has one format to reply in.
+	integration := object{
+		"type":                 "aws_proxy",
+		"httpMethod":           "POST",
+		"responseTransferMode": "STREAM",
+		"timeoutInMillis":      timeoutOf(s.props.Handler).Milliseconds(),
+		"uri": "arn:" + *s.host.stack.Partition() + ":apigateway:" + *s.host.stack.Region() + ":" +
+			apimodel.StreamingURIStart + *invokedARN(s.props.Handler) + apimodel.StreamingURIEnd,
+	}
+	paths := object{}
+	for _, route := range s.plan.table {
+		item, _ := paths[route.Path].(object)
+		if item == nil {
+			item = object{}
+			paths[route.Path] = item
+		}
+		// As in the definitions that SAM writes, parameters and responses go undescribed. A
+		// proxy needs neither, and each value costs the CDK time.
+		item[strings.ToLower(route.Method)] = object{"responses": object{}, "x-amazon-apigateway-integration": integration}
+	}
+	return object{
+		"openapi": "3.0.1",
+		"info":    object{"title": s.apiName(), "version": "1"},
+		"paths":   paths,
+		// An import overwrites the API's own settings with the definition's.
+		"x-amazon-apigateway-endpoint-configuration": object{"disableExecuteApiEndpoint": true},
+		"x-amazon-apigateway-gateway-responses":      gatewayResponses(s.plan.Family.Preflight),
+	}
+}
+
+// gatewayResponses replaces the gateway's own errors, one of which repeats the caller's
+// token. They say nothing, so any page may read them.
+func gatewayResponses(forPages bool) object {
+	response := func(message string) object {
+		r := object{"responseTemplates": object{"application/json": `{"message":"` + message + `"}`}}
+		if forPages {
+			r["responseParameters"] = object{"gatewayresponse.header.Access-Control-Allow-Origin": "'*'"}
+		}
+		return r
+	}
+	notFound, other := response("Not Found"), response("$context.error.responseType")
+	notFound["statusCode"] = "404"
+	return object{
+		apimodel.MissingToken.Type: notFound, apimodel.InvalidSignature.Type: notFound,
+		apimodel.Default4XX: other, apimodel.Default5XX: other,
+	}
+}
+
+// timeoutOf returns a function's timeout, or else the longest that it can have.
+func timeoutOf(handler awslambda.IFunction) time.Duration {
+	const lambdaDefault = 3 * time.Second
+	function, _ := definitionOf(handler)
+	if function == nil {
+		return apimodel.MaxRESTTime
+	}
+	seconds := function.Timeout()
+	switch {
+	case seconds == nil:
+		return lambdaDefault
+	case *awscdk.Token_IsUnresolved(seconds):
+		return apimodel.MaxRESTTime
+	}
+	return min(time.Duration(*seconds)*time.Second, apimodel.MaxRESTTime)
+}

@@ -1,0 +1,133 @@
+package mcpcdk
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsdynamodb"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
+	"github.com/aws/jsii-runtime-go"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
+	"github.com/mcpfamily/mcpfamily/internal/deployenv"
+	"github.com/mcpfamily/mcpfamily/mcproutes"
+)
+
+// A deployment is all that a Server and a StreamingServer have in common: everything
+// but the front door.
+type deployment struct {
+	host         host
+	props        *ServerProps
+	plan         *plan
+	origins      []string
+	domainName   string
+	domain       awsapigatewayv2.DomainName
+	accessLogs   awslogs.LogGroup
+	sessionTable awsdynamodb.Table
+	broker       *Broker
+	urls         endpointURLs
+	environment  variables
+}
+
+// newDeployment checks the props, and makes nothing.
+func newDeployment(h host, props *ServerProps) deployment {
+	props.check(h.refuser)
+	d := deployment{host: h, props: props, plan: newPlan(h.refuser, h.stack, props.familyProps())}
+	props.checkRoleThrottles(h.refuser, d.plan.table)
+	d.origins = props.canonicalOrigins(h.refuser)
+	d.domainName = props.Domain.check(h.refuser, h.stack)
+	props.Sessions.check(h.refuser)
+	return d
+}
+
+func (d *deployment) apiName() *string {
+	return cmp.Or(d.props.APIName, jsii.String(fmt.Sprintf("%.128s", strings.ReplaceAll(d.host.path, "/", "-"))))
+}
+
+// makeAccessLogs puts the API's ID in the name, so that a stack can be made again
+// beside its retained logs.
+func (d *deployment) makeAccessLogs(apiID *string) {
+	d.accessLogs = awslogs.NewLogGroup(d.host.scope, jsii.String("AccessLogs"), &awslogs.LogGroupProps{
+		LogGroupName: jsii.String("/aws/vendedlogs/apigateway/" + *apiID),
+		Retention:    cmp.Or(d.props.AccessLogRetention, awslogs.RetentionDays_ONE_MONTH),
+	})
+}
+
+// roleThrottles adds the broker's limits to the user's.
+func (d *deployment) roleThrottles() map[mcproutes.Role]Throttle {
+	if !d.plan.Family.Broker {
+		return d.props.RoleThrottles
+	}
+	throttles := maps.Clone(loginThrottles)
+	if limit := d.props.Throttle; limit != nil {
+		for role, t := range throttles {
+			throttles[role] = Throttle{min(t.Rate, limit.Rate), min(t.Burst, limit.Burst)}
+		}
+	}
+	maps.Copy(throttles, d.props.RoleThrottles)
+	return throttles
+}
+
+// equipFunction makes what the function needs beside its routes, and tells it of all that.
+func (d *deployment) equipFunction(declared *declaration) {
+	props, facts := d.props, declared.server
+	d.urls = d.host.urls(facts.baseURL, d.plan.table)
+	told := familyVariables(declared.familyText, d.plan.table, facts.baseURL)
+	if len(d.origins) > 0 {
+		told[deployenv.AllowedOrigins] = jsii.String(strings.Join(d.origins, ","))
+	}
+	if props.Sessions != nil {
+		var ofTable variables
+		d.sessionTable, ofTable = d.host.makeSessionTable(props.Sessions, props.Handler)
+		maps.Copy(told, ofTable)
+	}
+	if d.plan.Family.Broker {
+		maps.Copy(told, d.addBroker(cmp.Or(props.Broker, &BrokerOptions{}), facts))
+	}
+	d.environment = d.host.tellFunction(props.Handler, props.EnvironmentPrefix, told)
+	d.urls.addOutputs()
+}
+
+func (d *deployment) addBroker(options *BrokerOptions, facts *serverFacts) (told variables) {
+	callback, _ := d.plan.table.Lookup(mcproutes.Selector{Role: mcproutes.RoleCallback}) // the family has a broker
+	d.broker, told = d.host.makeBroker(options, d.props.Handler, *d.urls.baseURL()+callback.Path)
+	facts.brokerKeys = defaultChild[awscdk.CfnResource](d.broker.Keys)
+	if options.UserPool != nil {
+		facts.inspect = append(facts.inspect, func(*apimodel.API) { d.host.warnOfPoolWithoutDomain(options.UserPool) })
+	}
+	return told
+}
+
+// BaseURL returns the public address that every endpoint's URL starts with. It
+// panics for an attached API whose address cannot be known.
+func (d *deployment) BaseURL() *string { return d.urls.baseURL() }
+
+// URL returns the escaped URL of an endpoint of one of the contract's kinds.
+// Identifiers may be CDK tokens, whose values must need no escaping. It panics
+// if the endpoint is not valid or the family lacks its kind.
+func (d *deployment) URL(endpoint mcproutes.EndpointPath) *string { return d.urls.ofEndpoint(endpoint) }
+
+// PatternURL is URL for any of the family's patterns, such as "/t/{tenant}/mcp",
+// with a value for each of its variables.
+func (d *deployment) PatternURL(pattern string, identifiers map[string]string) *string {
+	return d.urls.ofPattern(pattern, identifiers)
+}
+
+// Domain returns the custom domain, or nil without the prop Domain.
+func (d *deployment) Domain() awsapigatewayv2.DomainName { return d.domain }
+
+// AccessLogs returns the access log group, or nil for an attached API.
+func (d *deployment) AccessLogs() awslogs.LogGroup { return d.accessLogs }
+
+// SessionTable returns the session table, or nil without the prop Sessions.
+func (d *deployment) SessionTable() awsdynamodb.Table { return d.sessionTable }
+
+// Broker returns what was made for the broker, or nil without the prop Broker.
+func (d *deployment) Broker() *Broker { return d.broker }
+
+// Environment returns a copy of the variables that describe this server, prefix
+// included. The server sets them itself, except on an imported function.
+func (d *deployment) Environment() map[string]*string { return maps.Clone(d.environment) }

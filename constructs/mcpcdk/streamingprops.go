@@ -1,0 +1,64 @@
+package mcpcdk
+
+import (
+	"regexp"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
+	"github.com/mcpfamily/mcpfamily/mcproutes"
+)
+
+// StreamingServerProps configures [NewStreamingServer]. Handler and Domain are
+// required. A field with no comment is that of [ServerProps].
+type StreamingServerProps struct {
+	// Handler is the function, alias or imported function behind every route. The API
+	// waits as long as its timeout, or 15 minutes if that cannot be seen.
+	Handler awslambda.IFunction
+	// Domain is where the API is served. Without one, a REST API has its stage in its
+	// path, where clients do not look for the OAuth metadata.
+	Domain *DomainOptions
+
+	// WebACLARN is a regional AWS WAF web ACL to put in front of the API.
+	WebACLARN *string
+	// SetLoggingRole makes the role that API Gateway writes access logs with. An account
+	// has one for each region, and this overwrites it, so set it in one stack at most.
+	SetLoggingRole bool
+
+	Family             mcproutes.Family
+	AllowedOrigins     []string
+	Throttle           *Throttle
+	RoleThrottles      map[mcproutes.Role]Throttle
+	Broker             *BrokerOptions
+	Sessions           *SessionOptions
+	EnvironmentPrefix  string
+	APIName            *string
+	AccessLogRetention awslogs.RetentionDays
+	RouteQuota         int
+	SkipPermission     bool
+}
+
+func (p *StreamingServerProps) serverProps() *ServerProps {
+	return &ServerProps{
+		Handler: p.Handler, Domain: p.Domain, Family: p.Family, AllowedOrigins: p.AllowedOrigins,
+		Throttle: p.Throttle, RoleThrottles: p.RoleThrottles, Broker: p.Broker, Sessions: p.Sessions,
+		EnvironmentPrefix: p.EnvironmentPrefix, APIName: p.APIName, AccessLogRetention: p.AccessLogRetention,
+		RouteQuota: p.RouteQuota, SkipPermission: p.SkipPermission,
+	}
+}
+
+var webACLSyntax = regexp.MustCompile(`^arn:[\w-]+:wafv2:([\w-]+):\d{12}:regional/webacl/.+$`)
+
+// check covers what ServerProps.check does not.
+func (p *StreamingServerProps) check(h host) {
+	if p.Domain == nil {
+		h.refuse("Domain", "is nil. A REST API's own address has its stage in the path, but clients look for "+
+			"the OAuth metadata at the root of the host, so nobody could log in; give a custom domain, or use NewServer")
+	}
+	if p.WebACLARN == nil || hasToken(*p.WebACLARN) {
+		return
+	}
+	if parts := webACLSyntax.FindStringSubmatch(*p.WebACLARN); parts == nil || differs(&parts[1], h.stack.Region) {
+		h.refuse("WebACLARN", "is %q; give a web ACL with the scope REGIONAL in this stack's region, "+
+			"arn:aws:wafv2:REGION:ACCOUNT:regional/webacl/NAME/ID", *p.WebACLARN)
+	}
+}
