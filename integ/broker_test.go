@@ -18,15 +18,20 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/mcpfamily/mcpfamily/mcpaws"
 	"github.com/mcpfamily/mcpfamily/mcpbroker/storetest"
+	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
 // serveBroker is the whole chain, over a provider that has registration turned off.
 func serveBroker(t *testing.T, tokenLifetime string) (baseURL, issuer string) {
 	t.Helper()
+	return serveBrokerWith(t, tokenLifetime, synthesized(t, "broker"))
+}
+
+func serveBrokerWith(t *testing.T, tokenLifetime string, args ...string) (baseURL, issuer string) {
+	t.Helper()
 	issuer = startProvider(t, "closed")
-	return serve(t, "--env", "OAUTH_ISSUER="+issuer, "--env", "OAUTH_CLIENT_ID=broker",
-		"--env", "OAUTH_CLIENT_SECRET=a-secret-for-development", "--env", "TOKEN_LIFETIME="+tokenLifetime,
-		synthesized(t, "broker")), issuer
+	return serve(t, append(args, "--env", "OAUTH_ISSUER="+issuer, "--env", "OAUTH_CLIENT_ID=broker",
+		"--env", "OAUTH_CLIENT_SECRET=a-secret-for-development", "--env", "TOKEN_LIFETIME="+tokenLifetime)...), issuer
 }
 
 // Most clients are given a short token, and wait for it to run out.
@@ -35,9 +40,17 @@ const (
 	waitSeconds   = "5.2"
 )
 
-// wantLoginAndRefresh runs a client that calls whoami before and after its first token runs out.
+// wantLoginAndRefresh runs a client that calls whoami before and after its first token runs out,
+// with the same function behind each door.
 func wantLoginAndRefresh(t *testing.T, tokenLifetime string, run func(endpoint string) []caller) {
 	baseURL, issuer := serveBroker(t, tokenLifetime)
+	wantLoginAndRefreshAt(t, baseURL, issuer, run)
+	baseURL, issuer = serveBrokerWith(t, tokenLifetime, "--bootstrap", built(t, "./examples/broker/function"),
+		synthesizeBehind(t, streamingDoor, mcproutes.Family{Broker: true}))
+	wantLoginAndRefreshAt(t, baseURL, issuer, run)
+}
+
+func wantLoginAndRefreshAt(t *testing.T, baseURL, issuer string, run func(endpoint string) []caller) {
 	want := caller{User: "dev-user", Tenant: "acme", Agent: "bot"}
 	if got := run(baseURL + "/acme/agents/bot/mcp"); !slices.Equal(got, []caller{want, want}) {
 		t.Errorf("whoami said %+v", got)

@@ -17,6 +17,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
+	"golang.org/x/oauth2"
 )
 
 const (
@@ -128,6 +129,19 @@ func accessToken(t *testing.T, endpoint string) string {
 		t.Fatal(err)
 	}
 	return must(must(handler.TokenSource(t.Context())).Token()).AccessToken
+}
+
+// connect returns a session of the Go SDK's client, which sends a token that it was given.
+func connect(t *testing.T, endpoint, token string, options *mcp.ClientOptions) *mcp.ClientSession {
+	t.Helper()
+	sender := oauth2.NewClient(t.Context(), oauth2.StaticTokenSource(&oauth2.Token{AccessToken: token}))
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1.0.0"}, options).
+		Connect(withinAMinute(t), &mcp.StreamableClientTransport{Endpoint: endpoint, HTTPClient: sender}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = session.Close() })
+	return session
 }
 
 func followLogin(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {

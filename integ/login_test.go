@@ -202,7 +202,7 @@ func TestTenantsStayApartThroughTheWholeChain(t *testing.T) {
 }
 
 func TestMakeDev(t *testing.T) {
-	for _, example := range []string{"broker", "server"} {
+	for _, example := range []string{"broker", "server", "streaming"} {
 		url := start(t, script(t, "dev", built(t, "./cmd/mcproutes"), "0", "0", synthesized(t, example)), "/acme/mcp")
 		if got := typeScriptClient(t, url, "test-ts-dev", false); got[1].Tenant != "acme" {
 			t.Errorf("whoami said %+v", got)

@@ -16,15 +16,13 @@ import (
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
-	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/mcpfamily/mcpfamily/constructs/mcpcdk"
 	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/cfn"
-	"github.com/mcpfamily/mcpfamily/internal/gateway"
+	"github.com/mcpfamily/mcpfamily/internal/doortest"
 	"github.com/mcpfamily/mcpfamily/internal/routekey"
 	"github.com/mcpfamily/mcpfamily/mcpbroker"
 	"github.com/mcpfamily/mcpfamily/mcpfacade"
-	"github.com/mcpfamily/mcpfamily/mcplambda"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
@@ -32,29 +30,43 @@ const localBase = "http://127.0.0.1"
 
 func testLogger(tb testing.TB) *slog.Logger { return slog.New(slog.NewTextHandler(tb.Output(), nil)) }
 
-// synthesizeServer returns the cloud assembly of a Server with a family.
-func synthesizeServer(tb testing.TB, family mcproutes.Family) (dir string) {
+// A door is a way to put a family in front of a function.
+type door func(awscdk.Stack, awslambda.IFunction, mcproutes.Family)
+
+func httpDoor(stack awscdk.Stack, function awslambda.IFunction, family mcproutes.Family) {
+	mcpcdk.NewServer(stack, new("Mcp"), &mcpcdk.ServerProps{Handler: function, Family: family})
+}
+
+func streamingDoor(stack awscdk.Stack, function awslambda.IFunction, family mcproutes.Family) {
+	mcpcdk.NewStreamingServer(stack, new("Mcp"), &mcpcdk.StreamingServerProps{
+		Handler: function, Family: family, Domain: &mcpcdk.DomainOptions{
+			Name: new("mcp.example.com"), CertificateARN: new("arn:aws:acm:eu-west-1:111111111111:certificate/a"),
+		},
+	})
+}
+
+var doors = map[string]door{"HTTP API": httpDoor, "REST API": streamingDoor}
+
+// synthesizeBehind returns the cloud assembly of a family behind a door.
+func synthesizeBehind(tb testing.TB, add door, family mcproutes.Family) (dir string) {
 	dir = tb.TempDir()
 	app := awscdk.NewApp(&awscdk.AppProps{Outdir: &dir})
 	stack := awscdk.NewStack(app, new("Stack"), nil)
-	function := awslambda.NewFunction(stack, new("Function"), &awslambda.FunctionProps{
+	add(stack, awslambda.NewFunction(stack, new("Function"), &awslambda.FunctionProps{
 		Runtime: awslambda.Runtime_PROVIDED_AL2023(), Handler: new("bootstrap"), Timeout: awscdk.Duration_Seconds(new(29.0)),
 		Code: awslambda.Code_FromAsset(new("integ/bare"), nil),
-	})
-	mcpcdk.NewServer(stack, new("Mcp"), &mcpcdk.ServerProps{Handler: function, Family: family})
+	}), family)
 	app.Synth(nil)
 	return dir
 }
 
-// behindGateway puts a handler behind the gateway and mcplambda, in this process.
-func behindGateway(api *apimodel.API, handler http.Handler) http.Handler {
-	functions := map[*apimodel.Function]gateway.Invoker{
-		api.Routes[0].Lambda.Function: lambda.NewHandler(mcplambda.Adapt(handler)),
+func TestDeclaredSynthesizedAndServedRoutesAreEqual(t *testing.T) {
+	for name, door := range doors {
+		t.Run(name, func(t *testing.T) { wantEqualRoutes(t, door) })
 	}
-	return gateway.New(gateway.Config{API: api, Functions: functions, Log: func(gateway.Entry) {}})
 }
 
-func TestDeclaredSynthesizedAndServedRoutesAreEqual(t *testing.T) {
+func wantEqualRoutes(t *testing.T, door door) {
 	patterns := []string{"/mcp", "/t/{tenant}/v1/mcp"}
 	families := map[string]mcproutes.Family{
 		"default": {},
@@ -87,7 +99,7 @@ func TestDeclaredSynthesizedAndServedRoutesAreEqual(t *testing.T) {
 	for name, family := range families {
 		t.Run(name, func(t *testing.T) {
 			declared := keysOf(must(family.Table()))
-			api := must(cfn.Load(synthesizeServer(t, family))).APIs[0]
+			api := must(cfn.Load(synthesizeBehind(t, door, family))).APIs[0]
 			var inTemplate []string
 			for _, route := range api.Routes {
 				inTemplate = append(inTemplate, route.Key)
@@ -118,7 +130,7 @@ func TestDeclaredSynthesizedAndServedRoutesAreEqual(t *testing.T) {
 			for where, got := range map[string][]string{
 				"the template":          slices.Sorted(slices.Values(inTemplate)),
 				"the facade":            servedKeys(t, facade, everyRoute, config),
-				"the gateway and on in": servedKeys(t, behindGateway(api, facade), everyRoute, config),
+				"the gateway and on in": servedKeys(t, doortest.Behind(api, facade), everyRoute, config),
 			} {
 				if !slices.Equal(got, declared) {
 					t.Errorf("%s has\n%q\nbut the family declares\n%q", where, got, declared)
@@ -226,7 +238,7 @@ func FuzzWholeChain(f *testing.F) {
 		api.Routes = append(api.Routes, &apimodel.Route{Key: key, Lambda: target})
 	}
 	api.Classify()
-	chain := behindGateway(api, must(mcpfacade.New(mcpfacade.Config{
+	chain := doortest.Behind(api, must(mcpfacade.New(mcpfacade.Config{
 		Family: family, BaseURL: localBase + "/prod", Logger: slog.New(slog.DiscardHandler),
 		Provider: &mcpfacade.Provider{Issuer: "https://login.example.com", Verify: func(_ context.Context,
 			token string) (*mcpfacade.Claims, error) {

@@ -100,7 +100,7 @@ func TestConformance(t *testing.T) {
 		return inDir(t.TempDir(), command(t, tool(t, "CONFORMANCE_NODE"), append([]string{script}, args...)...), "NO_COLOR=1")
 	}
 	baseURL := serve(t, "--bootstrap", built(t, "./integ/conformance"),
-		synthesizeServer(t, mcproutes.Family{OAuth: mcproutes.OAuthNone}))
+		synthesizeBehind(t, httpDoor, mcproutes.Family{OAuth: mcproutes.OAuthNone}))
 	allPassed := regexp.MustCompile(`Passed: [1-9]\d*/\d+, 0 failed, 0 warnings`)
 	ran := 0
 	for _, listed := range regexp.MustCompile(`(?m)^\s+- (\S+)`).FindAllStringSubmatch(output(t,
@@ -127,9 +127,16 @@ func TestAPageOnAnotherOrigin(t *testing.T) {
 		return server.URL
 	}
 	allowed, foreign := page(), page()
+	provider := []string{"--env", "OAUTH_ISSUER=" + startProvider(t, "standard"), "--env", "OAUTH_MODE=direct",
+		"--env", "MCP_ALLOWED_ORIGINS=" + allowed}
 	// The domain example is the one with preflight routes.
-	endpoint := serve(t, "--env", "OAUTH_ISSUER="+startProvider(t, "standard"), "--env", "OAUTH_MODE=direct",
-		"--env", "MCP_ALLOWED_ORIGINS="+allowed, synthesized(t, "domain")) + "/acme/mcp"
+	wantPagesToSee(t, serve(t, append(provider, synthesized(t, "domain"))...), allowed, foreign)
+	wantPagesToSee(t, serve(t, append(provider, "--bootstrap", built(t, "./examples/streaming/function"),
+		synthesizeBehind(t, streamingDoor, mcproutes.Family{Preflight: true}))...), allowed, foreign)
+}
+
+func wantPagesToSee(t *testing.T, baseURL, allowed, foreign string) {
+	endpoint := baseURL + "/acme/mcp"
 	token := accessToken(t, endpoint)
 	type seen struct {
 		Resource, Error string

@@ -1,6 +1,6 @@
 // Command conformance is a Lambda function with the tools, resources and prompts
 // that the official MCP conformance scenarios ask for by name. Their runner cannot
-// log in, so it is unauthenticated.
+// log in, so it is unauthenticated. Given BACKEND, it forwards to that server instead.
 package main
 
 import (
@@ -9,6 +9,9 @@ import (
 	"errors"
 	"log"
 	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"os"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/mcpfamily/mcpfamily/mcpfacade"
@@ -35,6 +38,9 @@ func main() {
 	config.Unauthenticated = true
 	config.Handler = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
 		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
+	if backend, _ := url.Parse(os.Getenv("BACKEND")); backend != nil && backend.Host != "" {
+		config.Handler = httputil.NewSingleHostReverseProxy(backend)
+	}
 	facade, err := mcpfacade.New(config)
 	if err != nil {
 		log.Fatal(err)

@@ -21,12 +21,16 @@ async function visit(target: { endpoint: string; token: string }) {
       body: JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "whoami", arguments: {} } }),
     });
   try {
-    const challenge = (await call({})).headers.get("WWW-Authenticate") ?? "";
+    const { headers } = await call({});
+    const challenge = headers.get("WWW-Authenticate") ?? headers.get("X-Amzn-Remapped-WWW-Authenticate") ?? "";
     const metadataUrl = /resource_metadata="([^"]+)"/.exec(challenge)?.[1] ?? "the challenge is hidden:";
+    // Only a REST API lets a page read the gateway's own errors.
+    if (!headers.has("WWW-Authenticate")) await fetch(new URL("/no/such/path", target.endpoint));
     const metadata = await fetch(metadataUrl, { headers: { "MCP-Protocol-Version": "2025-11-25" } });
     const { resource } = (await metadata.json()) as { resource: string };
     const reply = await call({ Authorization: `Bearer ${target.token}` });
-    const { result } = (await reply.json()) as { result: { structuredContent: unknown } };
+    const text = await reply.text(); // JSON, or an event stream
+    const { result } = JSON.parse(/^data: (.*)$/m.exec(text)?.[1] ?? text) as { result: { structuredContent: unknown } };
     return { resource, caller: result.structuredContent };
   } catch (error) {
     return { error: String(error) };

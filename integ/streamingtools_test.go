@@ -1,0 +1,67 @@
+//go:build ci
+
+package integ_test
+
+import (
+	"net"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/mcpfamily/mcpfamily/mcproutes"
+)
+
+func TestACallOutlastsThirtySeconds(t *testing.T) {
+	endpoint := serveStreaming(t, startProvider(t, "standard"), "direct") + "/acme/mcp"
+	// With no progress token the tool is silent, so keep-alives are all that the client gets until the end.
+	result, err := connect(t, endpoint, accessToken(t, endpoint), nil).CallTool(t.Context(),
+		&mcp.CallToolParams{Name: "countdown", Arguments: map[string]int{"seconds": 40}})
+	if err != nil || result.IsError {
+		t.Errorf("%+v, %v", result, err)
+	}
+}
+
+// startSDKFixture runs the Go SDK's own conformance server.
+func startSDKFixture(t *testing.T) (url string) {
+	address := freeAddress()
+	fixture := command(t, built(t, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server"), "-http", address)
+	must(0, fixture.Start())
+	t.Cleanup(func() { _ = fixture.Wait() }) // it was told to stop
+	for ctx := withinAMinute(t); ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		if connection, err := net.Dial("tcp", address); err == nil {
+			_ = connection.Close()
+			break
+		}
+	}
+	return "http://" + address
+}
+
+func TestConformanceWithTheCurrentRevision(t *testing.T) {
+	// docs/verification.md has these counts.
+	for name, wantFailed := range map[string][]string{"REST API": nil, "HTTP API": {"server-stateless"}} {
+		t.Run(name, func(t *testing.T) {
+			baseURL := serve(t, "--bootstrap", built(t, "./integ/conformance"), "--env", "BACKEND="+startSDKFixture(t),
+				synthesizeBehind(t, doors[name], mcproutes.Family{OAuth: mcproutes.OAuthNone}))
+			runner := command(t, tool(t, "CONFORMANCE_NODE"), installed(t, "integ/node/node_modules/conformance-next/dist/index.js"),
+				"server", "--requirements", "2026-07-28", "--url", baseURL+"/acme/agents/bot/mcp")
+			report, _ := inDir(t.TempDir(), runner, "NO_COLOR=1").CombinedOutput()
+			summary, unscored, _ := strings.Cut(string(report), "Not scored")
+			var scored int
+			var failed []string
+			for _, line := range regexp.MustCompile(`(?m)^(✓|✗) (\S+):`).FindAllStringSubmatch(summary, -1) {
+				if strings.Contains(unscored, " "+line[2]+" (") {
+					continue
+				}
+				if scored++; line[1] == "✗" {
+					failed = append(failed, line[2])
+				}
+			}
+			if scored != 37 || !slices.Equal(failed, wantFailed) {
+				t.Errorf("of %d scenarios, %q failed:\n%s", scored, failed, report)
+			}
+		})
+	}
+}
