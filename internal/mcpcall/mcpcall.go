@@ -1,0 +1,150 @@
+// Package mcpcall reads what an MCP request asks for. It refuses any request that two
+// JSON readers could take in different ways, so the facade and the server behind it
+// cannot disagree.
+package mcpcall
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+)
+
+// Kind is the kind of thing that a message names.
+type Kind int
+
+// The kinds.
+const (
+	Tool Kind = iota
+	Prompt
+	Resource
+)
+
+// Target is a tool or prompt by its name, or a resource by its URI.
+type Target struct {
+	Kind Kind
+	Name string
+}
+
+// Message is one JSON-RPC message. Its Method is empty if it is a response.
+type Message struct {
+	Method  string
+	Targets []Target
+}
+
+// maxItems bounds a batch, and the other lists and objects that are read item by item.
+const maxItems = 100
+
+// Read returns the messages of a POST. Its errors are fixed text, fit for the client.
+func Read(header http.Header, body []byte) ([]Message, error) {
+	if err := checkEncoding(header); err != nil {
+		return nil, err
+	}
+	r := reader{json.NewDecoder(bytes.NewReader(body))}
+	var messages []Message
+	readOne := func() error {
+		message, err := r.message()
+		messages = append(messages, message)
+		return err
+	}
+	var err error
+	if IsBatch(body) {
+		err = r.list(readOne)
+	} else {
+		err = readOne()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if _, err := r.Token(); !errors.Is(err, io.EOF) {
+		return nil, errMalformed
+	}
+	for _, message := range messages {
+		if err := checkHeaders(header, message); err != nil {
+			return nil, err
+		}
+	}
+	return messages, nil
+}
+
+// IsBatch reports whether a body may hold several messages.
+func IsBatch(body []byte) bool { return bytes.HasPrefix(bytes.TrimLeft(body, " \t\r\n"), []byte("[")) }
+
+// params has every member by which a method names something. A method may come after
+// its params, so all are read before it is known which count.
+type params struct {
+	name, uri, refName, refURI *string
+	subscriptions              []string
+}
+
+func (r reader) message() (Message, error) {
+	var method *string
+	var p params
+	err := r.object(members{
+		"method": r.textInto(&method),
+		"params": func() error { return r.params(&p) },
+	})
+	if err != nil || method == nil {
+		return Message{}, err
+	}
+	targets, err := p.targetsOf(*method)
+	return Message{*method, targets}, err
+}
+
+func (r reader) params(p *params) error {
+	subscription := func() error {
+		var uri *string
+		if err := r.textInto(&uri)(); err != nil || uri == nil {
+			return errMalformed
+		}
+		p.subscriptions = append(p.subscriptions, *uri)
+		return nil
+	}
+	return r.object(members{
+		"name": r.textInto(&p.name),
+		"uri":  r.textInto(&p.uri),
+		"ref": func() error {
+			return r.object(members{"name": r.textInto(&p.refName), "uri": r.textInto(&p.refURI)})
+		},
+		"notifications": func() error {
+			return r.object(members{"resourceSubscriptions": func() error { return r.list(subscription) }})
+		},
+	})
+}
+
+var errNoName = errors.New("the request does not name its tool, prompt or resource")
+
+func (p *params) targetsOf(method string) (targets []Target, err error) {
+	add := func(kind Kind, name *string) {
+		if name != nil {
+			targets = append(targets, Target{kind, *name})
+		}
+	}
+	switch method {
+	case "tools/call":
+		add(Tool, p.name)
+	case "prompts/get":
+		add(Prompt, p.name)
+	case "resources/read", "resources/subscribe":
+		add(Resource, p.uri)
+	case "completion/complete":
+		add(Prompt, p.refName)
+		add(Resource, p.refURI)
+	case "subscriptions/listen":
+		for _, uri := range p.subscriptions {
+			add(Resource, &uri)
+		}
+		return targets, nil
+	default:
+		if method != strings.TrimSpace(method) {
+			return nil, errAmbiguous
+		}
+		return nil, nil
+	}
+	if len(targets) == 0 {
+		return nil, errNoName
+	}
+	return targets, nil
+}
