@@ -60,6 +60,8 @@ type Broker interface {
 	// Verify returns the claims of a live token that was issued for the endpoint.
 	// Its error wraps [ErrInvalidToken] unless the token could not be judged.
 	Verify(ctx context.Context, endpoint Endpoint, token string) (*Claims, error)
+	// AskAgain is told that a call was refused, because its token lacks these scopes.
+	AskAgain(ctx context.Context, claims *Claims, missing []string)
 }
 
 // brokered is the authServer of broker mode.

@@ -10,6 +10,9 @@ import (
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
+// codeNoToken is the error of the request that starts each login.
+const codeNoToken = "unauthorized"
+
 // checkBearer returns the claims of a request that may use the call's endpoint.
 func (f *facade) checkBearer(c *call, header http.Header) (*Claims, *failure) {
 	values := header["Authorization"]
@@ -18,7 +21,7 @@ func (f *facade) checkBearer(c *call, header http.Header) (*Claims, *failure) {
 	}
 	token, sent := bearerToken(values)
 	if !sent {
-		return nil, f.challenge(c, refuse(http.StatusUnauthorized, "unauthorized", "this endpoint needs a bearer token"))
+		return nil, f.challenge(c, refuse(http.StatusUnauthorized, codeNoToken, "this endpoint needs a bearer token"))
 	}
 
 	claims, err := f.auth.verify(c, token)
@@ -31,9 +34,12 @@ func (f *facade) checkBearer(c *call, header http.Header) (*Claims, *failure) {
 		return nil, unavailable("the token could not be checked with the provider", err)
 	}
 
+	notes := c.notes()
+	notes.Issuer, notes.User, notes.Client = claims.Issuer, claims.Subject, claims.ClientID
+
 	for _, scope := range c.provider.RequiredScopes {
 		if !slices.Contains(claims.Scopes, scope) {
-			return nil, f.refuseToken(c, refuse(http.StatusForbidden, "insufficient_scope", "the token lacks the scope "+scope))
+			return nil, f.refuseScopes(c, []string{scope}, c.provider.resourceScopes())
 		}
 	}
 	if failed := f.checkMembership(c, claims); failed != nil {
@@ -60,10 +66,19 @@ func (f *facade) checkMembership(c *call, claims *Claims) *failure {
 		return unavailable("membership could not be checked", err)
 	}
 	if !permitted {
+		f.Logger.WarnContext(c, "mcpfacade: Permit refused a user", "endpoint", c.endpoint.Path,
+			"issuer", clip(claims.Issuer), "user", clip(claims.Subject), "client", clip(claims.ClientID))
 		// Not insufficient_scope, which would send the client to log in again in vain.
 		return f.challenge(c, refuse(http.StatusForbidden, "access_denied", "this user may not use this endpoint"))
 	}
 	return nil
+}
+
+func (f *facade) refuseScopes(c *call, missing, toAskFor []string) *failure {
+	description := "the token lacks the scope " + strings.Join(missing, " and ")
+	failed := refuse(http.StatusForbidden, "insufficient_scope", description)
+	failed.scope = strings.Join(toAskFor, " ")
+	return f.refuseToken(c, failed)
 }
 
 // refuseToken is challenge for a fault that RFC 6750 has an error code for.
@@ -79,8 +94,8 @@ func (f *facade) challenge(c *call, failed *failure, params ...string) *failure 
 	} else {
 		params = append(params, param("resource_metadata", c.url(mcproutes.ProtectedResourcePathForResourcePath)))
 	}
-	if scopes := c.provider.resourceScopes(); len(scopes) > 0 {
-		params = append(params, param("scope", strings.Join(scopes, " ")))
+	if scope := cmp.Or(failed.scope, strings.Join(c.provider.resourceScopes(), " ")); scope != "" {
+		params = append(params, param("scope", scope))
 	}
 	failed.challenge = "Bearer " + strings.Join(params, ", ")
 	return failed

@@ -56,6 +56,12 @@ type Config struct {
 	// at login and at each refresh, on all of the provider's claims.
 	Broker Broker
 
+	// Quota limits each tenant's MCP requests, and each user's.
+	Quota *Quota
+	// OnRecord gets one record for each request, once it has been answered. [LogRecords]
+	// and [EmitMetrics] are ready ones.
+	OnRecord func(context.Context, Record)
+
 	// RootProvider is the provider that root discovery describes. The default is
 	// Provider; with neither, root discovery answers 404.
 	RootProvider *Provider
@@ -127,10 +133,14 @@ func (c *Config) check() error {
 	}
 	for field, provider := range map[string]*Provider{"Provider": c.Provider, "RootProvider": c.RootProvider} {
 		if provider != nil {
-			if err := errors.Join(provider.checkIssuer(), provider.check(c.Family.OAuth)); err != nil {
+			if err := errors.Join(provider.checkIssuer(), provider.check(c.Family.OAuth),
+				checkScopes("Rules", provider.Rules.All())); err != nil {
 				return fmt.Errorf("%s.%w", field, err)
 			}
 		}
+	}
+	if c.Quota != nil {
+		return c.Quota.check(c.Unauthenticated)
 	}
 	return nil
 }

@@ -1,10 +1,14 @@
 package mcpfacade_test
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/mcpfamily/mcpfamily/internal/benchratio"
@@ -82,4 +86,27 @@ func BenchmarkMemoryOverManyTenants(b *testing.B) {
 		b.ReportMetric(late/1024, "heap-KiB")
 	}
 	b.ReportMetric(0, "ns/op")
+}
+
+// BenchmarkRulesAndARecordAgainstJSONValid sends calls of 1 MB.
+func BenchmarkRulesAndARecordAgainstJSONValid(b *testing.B) {
+	for name, arguments := range map[string]string{
+		"one-string":    `"` + strings.Repeat("a", 1<<20) + `"`,
+		"small-objects": "[" + strings.Repeat(`{"id":12345,"tags":["a","b"]},`, 1<<20/30) + "0]",
+	} {
+		b.Run(name, func(b *testing.B) {
+			f := newFixture(b, withRules, func(c *mcpfacade.Config) {
+				c.Handler, c.OnRecord = doNothing, mcpfacade.EmitMetrics(io.Discard, "")
+			})
+			body := []byte(rpc("tools/call", `{"arguments":{"data":`+arguments+`},"name":"whoami"}`))
+			bearer := "Bearer " + f.tokenFor("/acme/mcp", nil)
+			benchratio.Report(b, 1, func() {
+				r, w := httptest.NewRequest(http.MethodPost, "/acme/mcp", bytes.NewReader(body)), httptest.NewRecorder()
+				r.Header.Set("Authorization", bearer)
+				if f.handler.ServeHTTP(w, r); w.Body.Len() > 0 {
+					b.Fatal(w.Body)
+				}
+			}, func() { json.Valid(body) })
+		})
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpfamily/mcpfamily/internal/audit"
 	"github.com/mcpfamily/mcpfamily/internal/routekey"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
@@ -34,6 +35,17 @@ func (e Endpoint) Param(name string) string {
 		}
 	}
 	return ""
+}
+
+// Tenant is whose endpoint it is: ClientNamespace, or else the value of the pattern's
+// first variable. Quotas and records go by it.
+func (e Endpoint) Tenant() string {
+	if e.ClientNamespace != "" {
+		return e.ClientNamespace
+	}
+	_, rest, _ := strings.Cut(e.Pattern, "{")
+	name, _, _ := strings.Cut(rest, "}")
+	return e.Param(name)
 }
 
 // Claims is what a verified access token says.
@@ -69,6 +81,8 @@ func ClaimsFrom(ctx context.Context) (*Claims, bool) {
 // which saves the allocations of context.WithValue.
 type call struct {
 	context.Context
+	facade   *facade
+	recorder *recorder // nil without Config.OnRecord
 	baseURL  string
 	endpoint Endpoint
 	provider *Provider
@@ -80,6 +94,9 @@ type callKey struct{}
 func (c *call) Value(key any) any {
 	if key == (callKey{}) {
 		return c
+	}
+	if key == (audit.Key{}) && c.recorder != nil {
+		return &c.recorder.Notes
 	}
 	return c.Context.Value(key)
 }

@@ -20,6 +20,7 @@ type facade struct {
 	routes    routekey.Tree[*route]
 	relay     *relay
 	auth      authServer
+	meter     *meter // nil without a quota
 }
 
 // A handler answers a request, or returns the failure to answer it with.
@@ -48,6 +49,7 @@ func New(config Config) (http.Handler, error) {
 		return nil, fmt.Errorf("mcpfacade: Config.%w", err)
 	}
 	f.Logger = cmp.Or(f.Logger, slog.Default())
+	f.meter = newMeter(f.Quota)
 	f.relay = newRelay(&f.Config)
 	f.auth = relayed{f, f.relay}
 	if f.Broker != nil {
@@ -110,7 +112,15 @@ func (f *facade) logDoubts() {
 func hasVariables(r mcproutes.Route) bool { return strings.Contains(r.Pattern, "{") }
 
 func (f *facade) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	c := &call{Context: r.Context()}
+	c := &call{Context: r.Context(), facade: f}
+	if f.OnRecord != nil {
+		f.serveAndRecord(w, r, c)
+	} else {
+		f.answer(w, r, c)
+	}
+}
+
+func (f *facade) answer(w http.ResponseWriter, r *http.Request, c *call) {
 	if failed := f.serve(w, r, c); failed != nil {
 		f.writeFailure(w, c, failed)
 	}
@@ -126,13 +136,18 @@ func (f *facade) serve(w http.ResponseWriter, r *http.Request, c *call) *failure
 	if !found || respelled {
 		return notFound
 	}
+	if c.recorder != nil {
+		c.recorder.role = route.Role
+	}
 	if c.baseURL = f.addresses.baseFor(r); c.baseURL == "" {
 		return refuse(http.StatusMisdirectedRequest, "invalid_request", "this server does not answer under that host name")
 	}
+	// The endpoint is read first, so that the record of a foreign page's request has it.
+	isEndpoint := route.Pattern == "" || c.readEndpoint(route, path)
 	if failed := f.admitOrigin(w, r, c, route.cors); failed != nil {
 		return failed
 	}
-	if route.Pattern != "" && !c.readEndpoint(route, path) {
+	if !isEndpoint {
 		return notFound
 	}
 	return route.serve(w, r, c)
@@ -164,12 +179,7 @@ func (f *facade) providerOf(c *call) (*Provider, *failure) {
 		err = provider.checkIssuer()
 	}
 	if err != nil {
-		return nil, &failure{
-			status:      http.StatusInternalServerError,
-			code:        "server_error",
-			description: "this endpoint's OAuth provider is configured wrongly; the server's log says how",
-			cause:       fmt.Errorf("Config.Tenants returned a provider that cannot be used: %w", err),
-		}
+		return nil, misconfigured(fmt.Errorf("Config.Tenants returned a provider that cannot be used: %w", err))
 	}
 	return &provider, nil
 }

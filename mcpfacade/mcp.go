@@ -18,6 +18,7 @@ func (f *facade) serveMCP(w http.ResponseWriter, r *http.Request, c *call) (fail
 		if c.claims, failed = f.checkBearer(c, r.Header); failed != nil {
 			return failed
 		}
+		c.notes().IsMember = true
 	}
 	buffered := frontdoor.Of(c).Buffers
 	if r.Method == http.MethodGet && acceptsEventStream(r.Header) && (buffered || !f.AllowGetStreams) {
@@ -26,6 +27,9 @@ func (f *facade) serveMCP(w http.ResponseWriter, r *http.Request, c *call) (fail
 		return refuse(http.StatusMethodNotAllowed, "invalid_request", "this server offers no event stream")
 	}
 	r = r.WithContext(c)
+	if failed := f.admit(r, c); failed != nil {
+		return failed
+	}
 	if r.Method == http.MethodPost && buffered {
 		if id, listens := peekListenRequest(r); listens {
 			refuseListen(w, id)
@@ -72,11 +76,6 @@ func peekListenRequest(r *http.Request) (id json.RawMessage, listens bool) {
 // refuseListen answers as MCP says a server that lacks a method does.
 func refuseListen(w http.ResponseWriter, id json.RawMessage) {
 	const methodNotFound = -32601
-	writeJSON(w, http.StatusNotFound, noStore, map[string]any{
-		"jsonrpc": "2.0",
-		"id":      id,
-		"error": map[string]any{
-			"code": methodNotFound, "message": "this server cannot stream, so it has no " + listenMethod,
-		},
-	})
+	writeJSON(w, http.StatusNotFound, noStore,
+		rpcError(id, methodNotFound, "this server cannot stream, so it has no "+listenMethod))
 }

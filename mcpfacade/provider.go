@@ -1,6 +1,7 @@
 package mcpfacade
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,8 @@ type Provider struct {
 	// RequiredScopes must all be in a token. One that ends an item of Scopes
 	// after a slash, as Entra's do, is asked for under that longer name.
 	RequiredScopes []string
+	// Rules asks for more scopes for some tools, prompts and resources.
+	Rules *ScopeRules
 
 	// Bind replaces the rule that a token's audience is the endpoint's URL, for
 	// providers that cannot issue such tokens. It must return true only if the
@@ -54,8 +57,8 @@ type Provider struct {
 	AllowClientCredentials bool
 
 	// Client is the one client that the broker logs users in as. With a broker it is
-	// required, Scopes and RequiredScopes are the endpoint's own, and AuthorizeParams
-	// is the only other field that applies.
+	// required, Scopes and RequiredScopes are the endpoint's own, and Rules and
+	// AuthorizeParams are the only other fields that apply.
 	Client *ProviderClient
 }
 
@@ -161,15 +164,7 @@ func (p *Provider) check(routes mcproutes.OAuthRoutes) error {
 			return fmt.Errorf("AuthorizeParams has %q, which only the client may set; remove it", name)
 		}
 	}
-	for _, scopes := range [...][]string{p.Scopes, p.RequiredScopes} {
-		for _, scope := range scopes {
-			if !isScope(scope) {
-				return fmt.Errorf("Scopes or RequiredScopes has %q; give each scope as an item of its own, "+
-					"in ASCII with no quote or backslash", scope)
-			}
-		}
-	}
-	return nil
+	return cmp.Or(checkScopes("Scopes", p.Scopes), checkScopes("RequiredScopes", p.RequiredScopes))
 }
 
 // isScope follows RFC 6749 section 3.3, which also makes a scope safe to quote in a header.

@@ -17,6 +17,7 @@ func readParams(encoded string, c *call) (url.Values, *failure) {
 	if err != nil || len(encoded) > maxFormBytes {
 		return nil, invalidRequest("the parameters are too long, or not properly URL-encoded")
 	}
+	c.notes().Client = params.Get("client_id")
 	for _, resource := range params["resource"] {
 		if !c.isEndpointURL(resource) {
 			return nil, refuse(http.StatusBadRequest, "invalid_target", "resource must be "+c.endpoint.URL)

@@ -31,6 +31,9 @@ func (rl *relay) token(w http.ResponseWriter, r *http.Request, c *call) *failure
 	if failed != nil {
 		return failed
 	}
+	if client, _, isBasic := r.BasicAuth(); isBasic {
+		c.notes().Client = client
+	}
 	theirs, failed := rl.target(c)
 	if failed != nil {
 		return failed
@@ -40,6 +43,10 @@ func (rl *relay) token(w http.ResponseWriter, r *http.Request, c *call) *failure
 		return unavailable("the provider's token endpoint did not answer", err)
 	}
 
+	if reply.Status >= http.StatusBadRequest {
+		notes := c.notes()
+		notes.Code, notes.Reason = errorCodeOf(reply.Body), "the provider refused the token request"
+	}
 	for _, name := range []string{"WWW-Authenticate", "Retry-After"} {
 		if value := reply.Header.Get(name); value != "" && len(value) <= maxPassedHeaderBytes {
 			w.Header().Set(name, value)
@@ -54,6 +61,18 @@ func (rl *relay) token(w http.ResponseWriter, r *http.Request, c *call) *failure
 	w.WriteHeader(reply.Status)
 	_, _ = w.Write(reply.Body) // fails only if the client has gone
 	return nil
+}
+
+// errorCodeOf returns only RFC 6749's codes. Anything else of a provider's may repeat a secret.
+func errorCodeOf(body []byte) string {
+	var refusal struct{ Error string }
+	_ = json.Unmarshal(body, &refusal) // then it has no code
+	switch refusal.Error {
+	case "invalid_request", "invalid_client", "invalid_grant", "invalid_scope", "invalid_target",
+		"unauthorized_client", "unsupported_grant_type":
+		return refusal.Error
+	}
+	return "provider_error"
 }
 
 // readTokenForm returns the form to send on.

@@ -2,7 +2,10 @@ package mcpfacade
 
 import (
 	"encoding/json"
+	"math"
 	"net/http"
+	"strconv"
+	"time"
 
 	"github.com/mcpfamily/mcpfamily/internal/upstream"
 )
@@ -29,6 +32,11 @@ type failure struct {
 	code, description string
 	// challenge is a WWW-Authenticate header, or empty.
 	challenge string
+	// scope has the scopes to ask for. It repeats the challenge's, which a gateway may hide.
+	scope      string
+	retryAfter time.Duration
+	// rpcCode makes the answer a JSON-RPC error.
+	rpcCode int
 	// cause is for the log alone: it may name internal hosts.
 	cause error
 }
@@ -48,6 +56,16 @@ func unavailable(what string, cause error) *failure {
 		status:      http.StatusServiceUnavailable,
 		code:        "temporarily_unavailable",
 		description: what + "; try again shortly",
+		retryAfter:  2 * time.Second,
+		cause:       cause,
+	}
+}
+
+func misconfigured(cause error) *failure {
+	return &failure{
+		status:      http.StatusInternalServerError,
+		code:        "server_error",
+		description: "this endpoint is configured wrongly; the server's log says how",
 		cause:       cause,
 	}
 }
@@ -60,8 +78,22 @@ func (f *facade) writeFailure(w http.ResponseWriter, c *call, failed *failure) {
 	if failed.challenge != "" {
 		w.Header().Set("WWW-Authenticate", failed.challenge)
 	}
-	if failed.status == http.StatusServiceUnavailable {
-		w.Header().Set("Retry-After", "2")
+	if failed.retryAfter > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(failed.retryAfter.Seconds()))))
 	}
-	writeJSON(w, failed.status, noStore, map[string]string{"error": failed.code, "error_description": failed.description})
+	notes := c.notes()
+	notes.Code, notes.Reason = failed.code, failed.description
+
+	body := map[string]any{"error": failed.code, "error_description": failed.description}
+	if failed.scope != "" {
+		body["scope"] = failed.scope
+	}
+	if failed.rpcCode != 0 {
+		body = rpcError(nil, failed.rpcCode, failed.description)
+	}
+	writeJSON(w, failed.status, noStore, body)
+}
+
+func rpcError(id json.RawMessage, code int, message string) map[string]any {
+	return map[string]any{"jsonrpc": "2.0", "id": id, "error": map[string]any{"code": code, "message": message}}
 }

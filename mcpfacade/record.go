@@ -1,0 +1,160 @@
+package mcpfacade
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/mcpfamily/mcpfamily/internal/audit"
+	"github.com/mcpfamily/mcpfamily/internal/frontdoor"
+	"github.com/mcpfamily/mcpfamily/internal/mcpcall"
+	"github.com/mcpfamily/mcpfamily/mcproutes"
+)
+
+// Record says what one request was, and how it ended. It never has a token, a secret
+// or a tool's arguments. A field is empty if the request did not get far enough for it.
+type Record struct {
+	Time time.Time
+	// RequestID is the one in the gateway's access log.
+	RequestID string
+
+	// Endpoint is the endpoint's URL.
+	Endpoint, Tenant string
+	// TenantVerified means that Permit, Bind or Tenants accepted the tenant for a caller
+	// with a valid token. Otherwise Tenant is only what a caller wrote.
+	TenantVerified bool
+	Role           mcproutes.Role
+
+	// Issuer and User are who the caller proved to be. In a login, Client may be only
+	// what the caller said.
+	Issuer, User, Client string
+	// Method is the MCP method, and Name its tool, its prompt, or its resource's URI
+	// without the query. For a batch, each lists them all, with commas.
+	Method, Name string
+
+	Status int
+	// Code is the error that the request was refused with, such as "access_denied", and
+	// Reason says why. A login's error can travel in a redirect, with the status 302.
+	Code, Reason string
+	Duration     time.Duration
+}
+
+// A recorder is the response writer of a request that gets a record.
+type recorder struct {
+	http.ResponseWriter
+	audit.Notes
+	status       int
+	role         mcproutes.Role
+	method, name string
+}
+
+func (r *recorder) WriteHeader(status int) {
+	if r.status == 0 && status >= http.StatusOK {
+		r.status = status
+	}
+	r.ResponseWriter.WriteHeader(status)
+}
+
+func (r *recorder) Write(data []byte) (int, error) {
+	r.status = cmp.Or(r.status, http.StatusOK)
+	return r.ResponseWriter.Write(data)
+}
+
+func (r *recorder) Flush() { _ = r.FlushError() } // the next write gets the error again
+
+// FlushError and Unwrap are what http.ResponseController calls.
+func (r *recorder) FlushError() error {
+	r.status = cmp.Or(r.status, http.StatusOK)
+	return http.NewResponseController(r.ResponseWriter).Flush()
+}
+
+func (r *recorder) Unwrap() http.ResponseWriter { return r.ResponseWriter }
+
+// serveAndRecord gives a record even to a request whose handler panics.
+func (f *facade) serveAndRecord(w http.ResponseWriter, r *http.Request, c *call) {
+	start, returned := time.Now(), false
+	c.recorder = &recorder{ResponseWriter: w}
+	defer func() {
+		switch seen := c.recorder; {
+		case !returned:
+			seen.status, seen.Code, seen.Reason = http.StatusInternalServerError, "server_error", "the handler panicked"
+		case errors.Is(c.Err(), context.DeadlineExceeded) && seen.Code == "":
+			seen.status = cmp.Or(seen.status, http.StatusGatewayTimeout)
+			seen.Code, seen.Reason = "timeout", "time ran out before the handler returned"
+		}
+		f.OnRecord(c, f.recordOf(c, start))
+	}()
+	f.answer(c.recorder, r, c)
+	returned = true
+}
+
+func (f *facade) recordOf(c *call, start time.Time) Record {
+	seen := c.recorder
+	endpoint := c.endpoint
+	if learned, ok := seen.Endpoint.(Endpoint); ok {
+		endpoint = learned
+	}
+	// A shared provider gives a token for any name, so a token alone shows no tenant to be real.
+	isJudged := f.Permit != nil || f.Tenants != nil || (c.provider != nil && c.provider.Bind != nil)
+	record := Record{
+		Time: start, Duration: time.Since(start), RequestID: frontdoor.Of(c).RequestID, Role: seen.role,
+		Issuer: clip(seen.Issuer), User: clip(seen.User), Client: clip(seen.Client),
+		Method: seen.method, Name: seen.name,
+		Status: cmp.Or(seen.status, http.StatusOK), Code: clip(seen.Code), Reason: clip(seen.Reason),
+	}
+	// A path that names no endpoint could be anything, a token included.
+	if endpoint.URL != "" {
+		record.Endpoint, record.Tenant = clip(endpoint.URL), clip(endpoint.Tenant())
+		record.TenantVerified = seen.IsMember && (isJudged || record.Tenant == "")
+	}
+	return record
+}
+
+// clip bounds text that a caller chooses.
+func clip(text string) string {
+	const maxRunes = 256
+	if len(text) <= maxRunes {
+		return text
+	}
+	return fmt.Sprintf("%.*s", maxRunes, text)
+}
+
+// notes returns where to put what the record should say. Without one, nobody reads them.
+func (c *call) notes() *audit.Notes {
+	if c.recorder == nil {
+		return new(audit.Notes)
+	}
+	return &c.recorder.Notes
+}
+
+func (r *recorder) noteMessages(messages []mcpcall.Message) {
+	var methods, names []string
+	for _, message := range messages {
+		methods = append(methods, clip(message.Method))
+		if len(message.Targets) == 0 {
+			continue
+		}
+		target := message.Targets[0]
+		if target.Kind == mcpcall.Resource {
+			target.Name = withoutSecrets(target.Name)
+		}
+		names = append(names, clip(target.Name))
+	}
+	r.method, r.name = strings.Join(methods, ","), strings.Join(names, ",")
+}
+
+// withoutSecrets drops the parts of a URI that carry arguments and passwords.
+func withoutSecrets(uri string) string {
+	parsed, err := url.Parse(uri)
+	if err != nil {
+		scheme, _, _ := strings.Cut(uri, ":")
+		return scheme + ":"
+	}
+	parsed.User, parsed.RawQuery, parsed.Fragment = nil, "", ""
+	return parsed.String()
+}

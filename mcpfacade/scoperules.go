@@ -1,0 +1,164 @@
+package mcpfacade
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/mcpfamily/mcpfamily/internal/mcpcall"
+)
+
+// ScopeRules says which scopes a call needs beyond [Provider.RequiredScopes]. A token
+// must have all of a rule's scopes. An empty rule needs none.
+type ScopeRules struct {
+	// Tools and Prompts are by name.
+	Tools, Prompts map[string][]string
+	// Resources are by URI. A key that ends in * covers every URI that starts with the
+	// rest of it. The longest key wins.
+	Resources map[string][]string
+	// Default is for a tool, prompt or resource that has no rule.
+	Default []string
+}
+
+// All returns every scope that the rules name, sorted. The rules may be nil.
+func (s *ScopeRules) All() []string {
+	if s == nil {
+		return nil
+	}
+	all := slices.Clone(s.Default)
+	for _, rules := range []map[string][]string{s.Tools, s.Prompts, s.Resources} {
+		all = append(all, slices.Concat(slices.Collect(maps.Values(rules))...)...)
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+func checkScopes(field string, scopes []string) error {
+	for _, scope := range scopes {
+		if !isScope(scope) {
+			return fmt.Errorf("%s has %q; give each scope as an item of its own, in ASCII with no quote or backslash",
+				field, scope)
+		}
+	}
+	return nil
+}
+
+// neededBy returns the scopes that all of a request's messages need.
+func (s *ScopeRules) neededBy(messages []mcpcall.Message) (needed []string) {
+	for _, message := range messages {
+		for _, target := range message.Targets {
+			switch target.Kind {
+			case mcpcall.Tool:
+				needed = append(needed, s.named(s.Tools, target.Name)...)
+			case mcpcall.Prompt:
+				needed = append(needed, s.named(s.Prompts, target.Name)...)
+			case mcpcall.Resource:
+				// A server may take a URI as it is, or tidy it first. The token must do for both.
+				needed = append(needed, s.ofResource(target.Name, strings.Clone)...)
+				needed = append(needed, s.ofResource(target.Name, tidyURI)...)
+			}
+		}
+	}
+	return needed
+}
+
+func (s *ScopeRules) named(rules map[string][]string, name string) []string {
+	if scopes, hasRule := rules[name]; hasRule {
+		return scopes
+	}
+	return s.Default
+}
+
+func (s *ScopeRules) ofResource(uri string, spell func(string) string) []string {
+	uri = spell(uri)
+	scopes, longest := s.Default, -1
+	for key, needed := range s.Resources {
+		start, isPrefix := strings.CutSuffix(key, "*")
+		start = spell(start)
+		length := len(start)
+		switch {
+		case !isPrefix && uri == start:
+			length++ // the URI's own rule beats a prefix of the same length
+		case !isPrefix || !strings.HasPrefix(uri, start):
+			continue
+		}
+		if length > longest {
+			scopes, longest = needed, length
+		} else if length == longest {
+			scopes = slices.Concat(scopes, needed) // two keys have become one
+		}
+	}
+	return scopes
+}
+
+// tidyURI makes "file:///A/../%62//c?d" into "file:/b/c".
+func tidyURI(uri string) string {
+	if end := strings.IndexAny(uri, "?#"); end >= 0 {
+		uri = uri[:end]
+	}
+	segments := strings.Split(uri, "/")
+	for i, segment := range segments {
+		if decoded, err := url.PathUnescape(segment); err == nil {
+			segments[i] = decoded
+		}
+	}
+	uri = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(strings.Join(segments, "/"))), `\`, "/")
+	scheme, rest, hasPath := strings.Cut(uri, "/")
+	if !hasPath {
+		return uri
+	}
+	tidy := path.Clean("/" + rest)
+	if strings.HasSuffix(rest, "/") && tidy != "/" {
+		tidy += "/"
+	}
+	return scheme + tidy
+}
+
+// RequireScopes reports whether the token of a request that came through the facade has
+// all these scopes. If not, it has answered as the facade does for [ScopeRules], and the
+// handler must write nothing more.
+func RequireScopes(w http.ResponseWriter, r *http.Request, scopes ...string) bool {
+	c, ok := r.Context().Value(callKey{}).(*call)
+	if !ok || c.claims == nil {
+		http.Error(w, "the request has no verified token", http.StatusForbidden)
+		return false
+	}
+	failed := c.facade.requireScopes(c, scopes)
+	if failed != nil {
+		c.facade.writeFailure(w, c, failed)
+	}
+	return failed == nil
+}
+
+// requireScopes names every scope to ask for, those that the token has included: a
+// client asks for just what it is told, and would otherwise trade one scope for another.
+func (f *facade) requireScopes(c *call, needed []string) *failure {
+	var missing []string
+	for _, scope := range needed {
+		if !slices.Contains(c.claims.Scopes, scope) && !slices.Contains(missing, scope) {
+			missing = append(missing, scope)
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	if err := checkScopes("a rule", missing); err != nil {
+		return misconfigured(err)
+	}
+	wanted := *c.provider
+	wanted.RequiredScopes = slices.Concat(wanted.RequiredScopes, needed)
+	for _, held := range c.claims.Scopes {
+		// Without a resource, a token may spell its scopes otherwise than a request does.
+		if isScope(held) && !wanted.DropResource {
+			wanted.RequiredScopes = append(wanted.RequiredScopes, held)
+		}
+	}
+	if f.Broker != nil {
+		f.Broker.AskAgain(c, c.claims, missing)
+	}
+	return f.refuseScopes(c, missing, wanted.resourceScopes())
+}
