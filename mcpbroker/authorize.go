@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/mcpfamily/mcpfamily/internal/audit"
 	"github.com/mcpfamily/mcpfamily/internal/pkce"
 	"github.com/mcpfamily/mcpfamily/mcpfacade"
 	"golang.org/x/oauth2"
@@ -51,6 +52,7 @@ func (b *Broker) authorize(x *exchange) error {
 	if err != nil {
 		return err
 	}
+	audit.Of(x).Client = c.ID
 	redirectURI, registered := c.matchRedirectURI(params.Get("redirect_uri"))
 	if !registered {
 		return invalidRequest("the client asked to return to an address that it has not registered")

@@ -56,6 +56,10 @@ func (b *Broker) Start(facade mcpfacade.Config) error {
 		if err := checkProvider(facade.Provider); err != nil {
 			return fmt.Errorf("mcpbroker: mcpfacade.Config.Provider.%w", err)
 		}
+		if guarded := guardedScopes(facade.Provider); len(guarded) > 0 && b.config.Entitle == nil {
+			return fmt.Errorf("mcpbroker: Config.Entitle is nil, so no user could hold the scopes %q of Provider.Rules; "+
+				"set Entitle", guarded)
+		}
 	}
 	b.facade, b.logger = facade, cmp.Or(facade.Logger, b.logger)
 	b.table, _ = facade.Family.Table() // the facade has checked it

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/mcpfamily/mcpfamily/internal/audit"
 )
 
 const codeLifetime = time.Minute
@@ -32,6 +34,8 @@ func (b *Broker) callback(x *exchange) error {
 		return err
 	}
 	x.endpoint = s.Login.Endpoint
+	notes := audit.Of(x)
+	notes.Endpoint, notes.Client = x.endpoint, s.Login.Client
 	// Otherwise one user could consent, and pass the provider's link to another.
 	if err := b.checkBrowser(x, &s.Login); err != nil {
 		return err

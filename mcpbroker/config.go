@@ -30,7 +30,8 @@ type Config struct {
 	OptionalScopes []string
 	// Entitle returns the scopes that a user may hold, at login and at each refresh.
 	// The claims are the provider's, with the scopes that were consented to; a token
-	// gets those that are in both lists. Without it, a user holds the endpoint's own.
+	// gets those that are in both lists. Without it, a user holds the endpoint's own,
+	// but none that only a rule of Provider.Rules needs.
 	Entitle func(context.Context, mcpfacade.Endpoint, *mcpfacade.Claims) ([]string, error)
 	// Claims names the provider's claims that tools see in Claims.Raw. One that would
 	// take a token past 4 KB is left out, and logged.

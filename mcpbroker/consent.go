@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpfamily/mcpfamily/internal/audit"
 	"github.com/mcpfamily/mcpfamily/internal/weburl"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
@@ -61,6 +62,7 @@ func (b *Broker) answerConsent(x *exchange) error {
 	if l.Endpoint.URL != x.endpoint.URL {
 		return errStaleLogin
 	}
+	audit.Of(x).Client = l.Client
 	// Anyone can get a form, but only for their own browser.
 	if err := b.checkBrowser(x, l); err != nil {
 		return err

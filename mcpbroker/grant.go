@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/mcpfamily/mcpfamily/internal/audit"
 )
 
 const storeTimeout = 3 * time.Second
@@ -32,7 +34,9 @@ type grant struct {
 	Rotations []time.Time `json:"rotations,omitempty"`
 	// LeasedUntil is set while one process asks the provider, so that no other does.
 	LeasedUntil time.Time `json:"lease,omitzero"`
-	Session     session   `json:"session"`
+	// AskUntil is how long a refresh is answered with errAskTheUser.
+	AskUntil time.Time `json:"ask,omitzero"`
+	Session  session   `json:"session"`
 
 	version int64
 }
@@ -127,7 +131,16 @@ func (b *Broker) ownGrant(x *exchange, c *client, ref grantRef) (*grant, error) 
 	if err == nil && (g.Client != c.ID || g.Endpoint != x.endpoint.URL) {
 		return nil, invalidGrant("that was issued to another client, or at another endpoint")
 	}
+	if err == nil {
+		g.noteIn(x)
+	}
 	return g, err
+}
+
+// noteIn puts a grant's user in the request's record.
+func (g *grant) noteIn(x *exchange) {
+	notes := audit.Of(x)
+	notes.Issuer, notes.User, notes.Client = g.Issuer, g.Subject, g.Client
 }
 
 // end leaves a row with nothing of the user's in it.

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/mcpfamily/mcpfamily/internal/audit"
 	"github.com/mcpfamily/mcpfamily/internal/upstream"
 	"github.com/mcpfamily/mcpfamily/internal/weburl"
 )
@@ -33,7 +34,11 @@ const codeInvalidGrant = "invalid_grant"
 
 // explain takes any other error as a failure of the store, the keys, a provider or a
 // hook. It logs the cause, which may name internal hosts, and never shows it.
-func (b *Broker) explain(x *exchange, err error) *problem {
+func (b *Broker) explain(x *exchange, err error) (shown *problem) {
+	defer func() {
+		notes := audit.Of(x)
+		notes.Code, notes.Reason = shown.code, shown.description
+	}()
 	if p, ok := errors.AsType[*problem](err); ok {
 		b.logger.InfoContext(x, "mcpbroker: refused a request", "endpoint", x.endpoint.Path, "reason", p.Error())
 		return p

@@ -43,6 +43,8 @@ func (b *Broker) refresh(x *exchange, c *client, text string) (g *grant, err err
 			return err
 		}
 		switch {
+		case token.Generation == g.Generation && time.Now().Before(g.AskUntil):
+			return errAskTheUser
 		case token.Generation == g.Generation:
 			return b.renew(x, g, (*grant).rotate)
 		case g.isInGrace(token.Generation, b.config.RefreshGrace):

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpfamily/mcpfamily/internal/audit"
 	"github.com/mcpfamily/mcpfamily/internal/upstream"
 	"github.com/mcpfamily/mcpfamily/mcpfacade"
 )
@@ -26,8 +27,20 @@ func ownScopes(p *mcpfacade.Provider) []string {
 	return slices.DeleteFunc(intersect(all, all), func(scope string) bool { return scope == upstream.OfflineAccess })
 }
 
+// guardedScopes are those of the endpoint's rules that not every member holds.
+func guardedScopes(p *mcpfacade.Provider) []string {
+	return slices.DeleteFunc(p.Rules.All(), func(scope string) bool { return slices.Contains(p.RequiredScopes, scope) })
+}
+
+// everyonesScopes are what a member holds unless someone decides otherwise. A rule's
+// scope is never among them, even if clients are told to ask for it.
+func everyonesScopes(p *mcpfacade.Provider) []string {
+	guarded := guardedScopes(p)
+	return slices.DeleteFunc(ownScopes(p), func(scope string) bool { return slices.Contains(guarded, scope) })
+}
+
 func (b *Broker) knownScopes(p *mcpfacade.Provider) []string {
-	all := slices.Concat(ownScopes(p), b.config.OptionalScopes)
+	all := slices.Concat(ownScopes(p), b.config.OptionalScopes, guardedScopes(p))
 	return intersect(all, all)
 }
 
@@ -46,6 +59,7 @@ var errNotAMember = &problem{http.StatusForbidden, "access_denied", "this accoun
 // judge sets the scopes that a grant's user may hold now, or returns errNotAMember.
 // Consent is not entitlement: a user can agree to a scope that is not theirs to have.
 func (b *Broker) judge(x *exchange, g *grant) error {
+	g.noteIn(x)
 	claims := &mcpfacade.Claims{
 		Issuer:   g.Issuer,
 		Subject:  g.Subject,
@@ -60,10 +74,12 @@ func (b *Broker) judge(x *exchange, g *grant) error {
 			return fmt.Errorf("calling Permit: %w", err)
 		}
 		if !permitted {
+			b.logger.WarnContext(x, "mcpbroker: Permit refused a user", "endpoint", x.endpoint.Path,
+				"issuer", g.Issuer, "user", g.Subject)
 			return errNotAMember
 		}
 	}
-	entitled := ownScopes(x.provider)
+	entitled := everyonesScopes(x.provider)
 	if b.config.Entitle != nil {
 		var err error
 		if entitled, err = b.config.Entitle(x, x.endpoint, claims); err != nil {
@@ -76,5 +92,6 @@ func (b *Broker) judge(x *exchange, g *grant) error {
 			return errNotAMember
 		}
 	}
+	audit.Of(x).IsMember = true
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpfamily/mcpfamily/internal/audit"
 	"github.com/mcpfamily/mcpfamily/internal/pkce"
 	"golang.org/x/oauth2"
 )
@@ -41,6 +42,7 @@ func (b *Broker) token(x *exchange) error {
 	if err != nil {
 		return err
 	}
+	audit.Of(x).Client = c.ID
 	if err := x.checkResource(form); err != nil {
 		return err
 	}
@@ -58,6 +60,8 @@ func (b *Broker) token(x *exchange) error {
 	if err != nil {
 		return err
 	}
+	g.noteIn(x)
+	audit.Of(x).IsMember = true
 	return b.issue(x, g, form.Get("scope"))
 }
 
@@ -107,7 +111,7 @@ func (b *Broker) machineGrant(x *exchange, c *client, asked string) (*grant, err
 	}
 	scopes := c.Scopes
 	if len(scopes) == 0 {
-		scopes = ownScopes(x.provider)
+		scopes = everyonesScopes(x.provider)
 	}
 	if asked != "" && len(intersect(scopes, strings.Fields(asked))) == 0 {
 		return nil, badRequest("invalid_scope", "the client was given none of those scopes")
