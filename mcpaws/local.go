@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/url"
 	"os"
@@ -14,16 +13,14 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/natefinch/atomic"
 	"github.com/mcpfamily/mcpfamily/internal/deployenv"
+	"github.com/mcpfamily/mcpfamily/mcpaws/internal/lambdaenv"
 	"github.com/mcpfamily/mcpfamily/mcpbroker"
 )
 
 // localConfig stands in for AWS under "mcproutes serve", whose processes share a folder.
 func localConfig(dir string) (mcpbroker.Config, error) {
-	// Lambda sets this, and a function cannot unset it. There each instance has its own
-	// disk, so a used code would work again at the next.
-	if _, inLambda := os.LookupEnv("AWS_LAMBDA_INITIALIZATION_TYPE"); inLambda {
-		return mcpbroker.Config{}, fmt.Errorf("mcpaws: %s is set in a real Lambda, but it is for mcproutes serve alone; "+
-			"remove it", deployenv.BrokerLocalDir)
+	if err := lambdaenv.RefuseLocalDir(deployenv.BrokerLocalDir); err != nil {
+		return mcpbroker.Config{}, err
 	}
 	keys := func(context.Context) (string, error) {
 		text, err := os.ReadFile(filepath.Join(dir, deployenv.BrokerLocalKeyFile))

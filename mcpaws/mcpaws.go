@@ -1,10 +1,9 @@
 // Package mcpaws keeps the broker's rows in DynamoDB and its keys in Secrets Manager.
-// It is the only package that links the AWS SDK.
+// Only it and its package quota link the AWS SDK.
 package mcpaws
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"sync"
@@ -12,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 	"github.com/mcpfamily/mcpfamily/internal/deployenv"
+	"github.com/mcpfamily/mcpfamily/mcpaws/internal/lambdaenv"
 	"github.com/mcpfamily/mcpfamily/mcpbroker"
 	"github.com/mcpfamily/mcpfamily/mcpfacade"
 )
@@ -31,24 +31,8 @@ func BrokerConfigFromEnv(prefix string) (mcpbroker.Config, error) {
 		return mcpbroker.Config{}, fmt.Errorf("mcpaws: %s or %s is not set; deploy with ServerProps.Broker",
 			prefix+deployenv.BrokerTable, prefix+deployenv.BrokerKeys)
 	}
-	// The SDK's config package would add 1.6 MB, to look in places that Lambda does not have.
-	settings := aws.Config{Region: os.Getenv("AWS_REGION"), Credentials: aws.CredentialsProviderFunc(credentialsFromEnv)}
-	if endpoint := os.Getenv("AWS_ENDPOINT_URL"); endpoint != "" {
-		settings.BaseEndpoint = &endpoint
-	}
+	settings := lambdaenv.Config()
 	return mcpbroker.Config{Store: NewStore(settings, table), Keys: SecretKeys(settings, secret)}, nil
-}
-
-func credentialsFromEnv(context.Context) (aws.Credentials, error) {
-	credentials := aws.Credentials{
-		AccessKeyID:     os.Getenv("AWS_ACCESS_KEY_ID"),
-		SecretAccessKey: os.Getenv("AWS_SECRET_ACCESS_KEY"),
-		SessionToken:    os.Getenv("AWS_SESSION_TOKEN"),
-	}
-	if !credentials.HasKeys() {
-		return credentials, errors.New("AWS_ACCESS_KEY_ID or AWS_SECRET_ACCESS_KEY is not set")
-	}
-	return credentials, nil
 }
 
 // UserPoolFromEnv returns the provider for the user pool in BrokerOptions.UserPool,

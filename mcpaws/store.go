@@ -51,7 +51,7 @@ type calls struct {
 func (s *store) Get(ctx context.Context, keys ...string) ([]mcpbroker.Row, error) {
 	wanted := types.KeysAndAttributes{ConsistentRead: aws.Bool(true)}
 	for _, key := range keys {
-		wanted.Keys = append(wanted.Keys, item{deployenv.BrokerKeyAttribute: &types.AttributeValueMemberS{Value: key}})
+		wanted.Keys = append(wanted.Keys, item{deployenv.KeyAttribute: &types.AttributeValueMemberS{Value: key}})
 	}
 	reply, err := s.calls().get(ctx, &dynamodb.BatchGetItemInput{
 		RequestItems: map[string]types.KeysAndAttributes{s.table: wanted},
@@ -77,10 +77,10 @@ func (s *store) Get(ctx context.Context, keys ...string) ([]mcpbroker.Row, error
 }
 
 func readItem(found item) (key string, row mcpbroker.Row, err error) {
-	id, hasID := found[deployenv.BrokerKeyAttribute].(*types.AttributeValueMemberS)
+	id, hasID := found[deployenv.KeyAttribute].(*types.AttributeValueMemberS)
 	data, hasData := found[dataAttribute].(*types.AttributeValueMemberB)
 	version, hasVersion := readNumber(found[versionAttribute])
-	expires, hasExpiry := readNumber(found[deployenv.BrokerExpiryAttribute])
+	expires, hasExpiry := readNumber(found[deployenv.ExpiryAttribute])
 	if !hasID || !hasData || !hasVersion || !hasExpiry {
 		return "", row, errors.New("an item in the table is not one of the broker's rows")
 	}
@@ -104,10 +104,10 @@ func (s *store) Put(ctx context.Context, key string, row mcpbroker.Row) error {
 	input := &dynamodb.PutItemInput{
 		TableName: &s.table,
 		Item: item{
-			deployenv.BrokerKeyAttribute:    &types.AttributeValueMemberS{Value: key},
-			deployenv.BrokerExpiryAttribute: number(row.Expires.Unix()),
-			versionAttribute:                number(row.Version),
-			dataAttribute:                   &types.AttributeValueMemberB{Value: row.Data},
+			deployenv.KeyAttribute:    &types.AttributeValueMemberS{Value: key},
+			deployenv.ExpiryAttribute: number(row.Expires.Unix()),
+			versionAttribute:          number(row.Version),
+			dataAttribute:             &types.AttributeValueMemberB{Value: row.Data},
 		},
 		ConditionExpression:      aws.String("attribute_not_exists(#version)"),
 		ExpressionAttributeNames: map[string]string{"#version": versionAttribute},

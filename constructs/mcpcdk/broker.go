@@ -62,7 +62,7 @@ func (h host) makeBroker(
 ) (*Broker, variables) {
 	policy := cmp.Or(options.RemovalPolicy, awscdk.RemovalPolicy_RETAIN)
 	b := &Broker{CallbackURL: &callbackURL}
-	b.Table = h.makeTable("BrokerTable", deployenv.BrokerKeyAttribute, deployenv.BrokerExpiryAttribute, nil, policy)
+	b.Table = h.makeTable("BrokerTable", deployenv.KeyAttribute, deployenv.ExpiryAttribute, nil, policy)
 	b.Keys = awssecretsmanager.NewSecret(h.scope, jsii.String("BrokerKeys"), &awssecretsmanager.SecretProps{
 		Description: jsii.String("Root keys of an MCP OAuth broker. The first seals, and all open."),
 		// A change here would make CloudFormation write a new key, and log everyone out.

@@ -22,9 +22,15 @@ const (
 	BrokerLocalDir = "MCP_BROKER_LOCAL_DIR"
 )
 
-// The names that the broker's table and that folder have inside.
+// The variables of quotas. The second is set by "mcproutes serve" in the place of the first.
 const (
-	BrokerKeyAttribute    = "id"
-	BrokerExpiryAttribute = "expiresAt"
-	BrokerLocalKeyFile    = "keys"
+	QuotaTable    = "MCP_QUOTA_TABLE"
+	QuotaLocalDir = "MCP_QUOTA_LOCAL_DIR"
+)
+
+// The names that those tables, and the broker's folder, have inside.
+const (
+	KeyAttribute       = "id"
+	ExpiryAttribute    = "expiresAt"
+	BrokerLocalKeyFile = "keys"
 )

@@ -1,0 +1,27 @@
+package quota
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/url"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// A folderCounter stands in for DynamoDB under "mcproutes serve", whose processes share
+// a folder. A count is a file's length: an append is atomic, and says where it ended.
+type folderCounter string
+
+func (dir folderCounter) Add(_ context.Context, key string, n int, _ time.Time) (int, error) {
+	path := filepath.Join(string(dir), url.QueryEscape(key)+".count")
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	_, writeErr := file.Write(make([]byte, n))
+	count, seekErr := file.Seek(0, io.SeekCurrent)
+	return int(count), errors.Join(writeErr, seekErr)
+}

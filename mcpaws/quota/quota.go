@@ -1,0 +1,81 @@
+// Package quota keeps the counts of an [mcpfacade.Quota] in DynamoDB. It is apart from
+// package mcpaws so that a function with quotas need not link the broker.
+package quota
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/mcpfamily/mcpfamily/internal/deployenv"
+	"github.com/mcpfamily/mcpfamily/mcpaws/internal/lambdaenv"
+	"github.com/mcpfamily/mcpfamily/mcpfacade"
+)
+
+// CounterFromEnv returns the counter that a server made for its prop Quotas, or the one
+// that "mcproutes serve" supplies. It calls nothing. The prefix is the server's
+// EnvironmentPrefix, which is usually "".
+func CounterFromEnv(prefix string) (mcpfacade.Counter, error) {
+	if dir := os.Getenv(prefix + deployenv.QuotaLocalDir); dir != "" {
+		if err := lambdaenv.RefuseLocalDir(prefix + deployenv.QuotaLocalDir); err != nil {
+			return nil, err
+		}
+		return folderCounter(dir), nil
+	}
+	table := os.Getenv(prefix + deployenv.QuotaTable)
+	if table == "" {
+		return nil, fmt.Errorf("mcpaws: %s is not set; deploy with the prop Quotas: true", prefix+deployenv.QuotaTable)
+	}
+	return NewCounter(lambdaenv.Config(), table), nil
+}
+
+// NewCounter returns a counter in a table whose partition key is the string "id", and
+// whose TTL attribute is "expiresAt". It needs dynamodb:UpdateItem.
+func NewCounter(settings aws.Config, table string) mcpfacade.Counter {
+	return &counter{table, sync.OnceValue(func() updateItem {
+		// A second try after a lost answer would count the request twice.
+		return dynamodb.NewFromConfig(settings, func(o *dynamodb.Options) { o.Retryer = aws.NopRetryer{} }).UpdateItem
+	})}
+}
+
+// A counter keeps the method and not the client, so the linker can drop the service's other calls.
+type counter struct {
+	table  string
+	update func() updateItem
+}
+
+type updateItem = func(
+	context.Context, *dynamodb.UpdateItemInput, ...func(*dynamodb.Options),
+) (*dynamodb.UpdateItemOutput, error)
+
+const countAttribute = "count"
+
+func (c *counter) Add(ctx context.Context, key string, n int, expires time.Time) (int, error) {
+	type item = map[string]types.AttributeValue
+	reply, err := c.update()(ctx, &dynamodb.UpdateItemInput{
+		TableName:                &c.table,
+		Key:                      item{deployenv.KeyAttribute: &types.AttributeValueMemberS{Value: key}},
+		UpdateExpression:         aws.String("ADD #count :n SET #expiry = :expiry"),
+		ExpressionAttributeNames: map[string]string{"#count": countAttribute, "#expiry": deployenv.ExpiryAttribute},
+		ExpressionAttributeValues: item{
+			":n":      &types.AttributeValueMemberN{Value: strconv.Itoa(n)},
+			":expiry": &types.AttributeValueMemberN{Value: strconv.FormatInt(expires.Add(time.Minute).Unix(), 10)},
+		},
+		ReturnValues: types.ReturnValueUpdatedNew,
+	})
+	if err != nil {
+		return 0, err
+	}
+	count, ok := reply.Attributes[countAttribute].(*types.AttributeValueMemberN)
+	if !ok {
+		return 0, errors.New("DynamoDB's answer has no count")
+	}
+	return strconv.Atoi(count.Value)
+}
