@@ -36,6 +36,7 @@ function:
 	$(BUILD_FOR_LAMBDA) -o build/function/bootstrap ./examples/function
 	$(BUILD_FOR_LAMBDA) -o build/broker-function/bootstrap ./examples/broker/function
 	$(BUILD_FOR_LAMBDA) -o build/streaming-function/bootstrap ./examples/streaming/function
+	$(BUILD_FOR_LAMBDA) -o build/tenants-function/bootstrap ./examples/tenants/function
 
 cli:
 	go build -o bin/mcproutes ./cmd/mcproutes

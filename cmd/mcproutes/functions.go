@@ -62,6 +62,9 @@ func (s *streams) startFunctions(ctx context.Context, api *apimodel.API, origin 
 			stop()
 			return nil, nil, err
 		}
+		if prefix := lambda.EnvironmentPrefix; f.Environment[prefix+deployenv.QuotaTable] != "" {
+			supplied[prefix+deployenv.QuotaLocalDir], supplied[prefix+deployenv.QuotaTable] = buildDir, ""
+		}
 		maps.Copy(supplied, overrides)
 		local.Environment = s.localEnvironment(api, lambda, origin, supplied)
 		pools = append(pools, locallambda.NewPool(local))

@@ -84,6 +84,9 @@ func (d *deployment) equipFunction(declared *declaration) {
 		d.sessionTable, ofTable = d.host.makeSessionTable(props.Sessions, props.Handler)
 		maps.Copy(told, ofTable)
 	}
+	if props.Quotas {
+		told[deployenv.QuotaTable] = d.host.makeQuotaTable(props.Handler)
+	}
 	if d.plan.Family.Broker {
 		maps.Copy(told, d.addBroker(cmp.Or(props.Broker, &BrokerOptions{}), facts))
 	}

@@ -102,6 +102,7 @@ func (h host) refuseCycles(functionStack awscdk.Stack, bare variables) {
 	here := pathOf(h.stack)
 	for _, source := range []struct{ variable, fix string }{
 		{deployenv.BrokerKeys, "the broker's key has no name until it is deployed, so create the server beside the function"},
+		{deployenv.QuotaTable, "the quota table has no name until it is deployed, so create the server beside the function"},
 		{deployenv.BaseURL, "give the server a literal address (Domain, or BaseURL for an attached API)"},
 		{deployenv.SessionTable, "set a literal Sessions.TableName"},
 		{deployenv.AllowedOrigins, "give literal AllowedOrigins"},

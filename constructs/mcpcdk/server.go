@@ -41,6 +41,7 @@ func NewServer(scope constructs.Construct, id *string, props *ServerProps) *Serv
 	s.family = newRouteFamily(s, jsii.String("Default"), s.plan, facts)
 	s.throttleRoles()
 	s.equipFunction(s.family.declared)
+	s.addAlarms(s.family.apiID, s.Metrics, apimodel.MaxIntegrationTime)
 	return s
 }
 

@@ -37,6 +37,13 @@ type ServerProps struct {
 	// there is none.
 	Sessions *SessionOptions
 
+	// Quotas adds the DynamoDB table that an mcpfacade.Quota counts in. The limits are
+	// the function's to set.
+	Quotas bool
+
+	// Alarms adds a dashboard and alarms for the server's own API.
+	Alarms *AlarmOptions
+
 	// EnvironmentPrefix starts the name of each variable that the function is
 	// given. A function behind several servers needs another prefix from each.
 	EnvironmentPrefix string
@@ -93,6 +100,7 @@ func (p *ServerProps) check(r refuser) {
 		{"Domain", p.Domain != nil, true},
 		{"Throttle", p.Throttle != nil, true},
 		{"AccessLogRetention", p.AccessLogRetention != "", true},
+		{"Alarms", p.Alarms != nil, true},
 		{"BaseURL", p.BaseURL != nil, false},
 		{"Stage", p.Stage != nil, false},
 	} {
@@ -113,6 +121,7 @@ func (p *ServerProps) check(r refuser) {
 		p.Throttle.check(r, "Throttle")
 	}
 	p.Broker.check(r)
+	p.Alarms.check(r)
 	refuseUnlisted(r, "AccessLogRetention", p.AccessLogRetention, retentions, "awslogs.RetentionDays_ONE_MONTH")
 }
 

@@ -7,9 +7,10 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/jsii-runtime-go"
 	"github.com/mcpfamily/mcpfamily/internal/apicheck"
+	"github.com/mcpfamily/mcpfamily/internal/deployenv"
 )
 
-// This file has what the session table and the broker's state have in common.
+// This file has what a server's tables have in common, and the simplest of them.
 
 // tablePolicies has no snapshot on deletion, which DynamoDB lacks.
 var tablePolicies = []awscdk.RemovalPolicy{
@@ -28,6 +29,14 @@ func (h host) makeTable(id, key, expiry string, name *string, policy awscdk.Remo
 		Encryption:    awsdynamodb.TableEncryption_AWS_MANAGED,
 		RemovalPolicy: policy,
 	})
+}
+
+// makeQuotaTable returns the table's name. Counts are not worth retaining.
+func (h host) makeQuotaTable(function awslambda.IFunction) *string {
+	table := defaultChild[awsdynamodb.CfnTable](
+		h.makeTable("QuotaTable", deployenv.KeyAttribute, deployenv.ExpiryAttribute, nil, awscdk.RemovalPolicy_DESTROY))
+	h.allow("QuotaAccess", "Quota", function, "the quota table", access{table.AttrArn(), []string{"dynamodb:UpdateItem"}})
+	return table.Ref()
 }
 
 type access struct {

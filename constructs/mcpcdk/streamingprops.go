@@ -30,6 +30,8 @@ type StreamingServerProps struct {
 	RoleThrottles      map[mcproutes.Role]Throttle
 	Broker             *BrokerOptions
 	Sessions           *SessionOptions
+	Quotas             bool
+	Alarms             *AlarmOptions
 	EnvironmentPrefix  string
 	APIName            *string
 	AccessLogRetention awslogs.RetentionDays
@@ -42,7 +44,7 @@ func (p *StreamingServerProps) serverProps() *ServerProps {
 		Handler: p.Handler, Domain: p.Domain, Family: p.Family, AllowedOrigins: p.AllowedOrigins,
 		Throttle: p.Throttle, RoleThrottles: p.RoleThrottles, Broker: p.Broker, Sessions: p.Sessions,
 		EnvironmentPrefix: p.EnvironmentPrefix, APIName: p.APIName, AccessLogRetention: p.AccessLogRetention,
-		RouteQuota: p.RouteQuota, SkipPermission: p.SkipPermission,
+		RouteQuota: p.RouteQuota, SkipPermission: p.SkipPermission, Quotas: p.Quotas, Alarms: p.Alarms,
 	}
 }
 

@@ -24,6 +24,11 @@ func NewStreaming(stack awscdk.Stack) awslambda.Function {
 	return add(stack, "build/streaming-function", 15*60, withIssuer())
 }
 
+// NewForTenants adds the function in examples/tenants/function.
+func NewForTenants(stack awscdk.Stack) awslambda.Function {
+	return add(stack, "build/tenants-function", 29, withIssuer())
+}
+
 func withIssuer() map[string]*string {
 	return map[string]*string{"OAUTH_ISSUER": jsii.String("https://login.example.com")}
 }

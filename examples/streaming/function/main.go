@@ -9,8 +9,6 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"os"
-	"slices"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -23,26 +21,16 @@ func main() {
 	server := mcpserver.New()
 	mcp.AddTool(server, &mcp.Tool{Name: "countdown", Description: "Counts down, and reports each second."}, countdown)
 
-	config, err := mcpfacade.ConfigFromEnv("")
+	// Without JSONResponse, the SDK answers with an event stream.
+	config, err := mcpserver.Config(server, &mcp.StreamableHTTPOptions{Stateless: true})
 	if err != nil {
 		log.Fatal(err)
-	}
-	config.Handler = mcpserver.Handler(server, &mcp.StreamableHTTPOptions{Stateless: true})
-	config.Permit = isMember
-	config.Provider = &mcpfacade.Provider{Issuer: os.Getenv("OAUTH_ISSUER"), RequiredScopes: []string{"mcp"}}
-	if os.Getenv("OAUTH_MODE") == "direct" {
-		config.Provider.Mode = mcpfacade.ModeDirect
 	}
 	facade, err := mcpfacade.New(config)
 	if err != nil {
 		log.Fatal(err)
 	}
 	mcplambda.Start(facade)
-}
-
-func isMember(_ context.Context, endpoint mcpfacade.Endpoint, claims *mcpfacade.Claims) (bool, error) {
-	tenants, _ := claims.Raw["tenants"].([]any)
-	return slices.Contains(tenants, any(endpoint.ClientNamespace)), nil
 }
 
 type length struct {
