@@ -53,18 +53,22 @@ func (s *streams) report(app *apimodel.App, findings []apicheck.Finding) error {
 	if err := s.result(asJSON, func() string { return s.findingsText(findings) }); err != nil {
 		return err
 	}
-	counts := map[apicheck.Severity]int{}
-	for _, finding := range findings {
-		counts[finding.Severity]++
-	}
-	count := routetable.Count
 	routes, apis, _ := apimodel.Count(app.APIs)
 	noun := "HTTP API"
 	if slices.ContainsFunc(app.APIs, (*apimodel.API).IsREST) {
 		noun = "API"
 	}
-	s.tell("checked %s on %s: %s, %s, %s", count(routes, "route"), count(apis, noun),
-		count(counts[apicheck.Error], "error"), count(counts[apicheck.Warning], "warning"),
+	return s.tellCounts("checked "+routetable.Count(routes, "route")+" on "+routetable.Count(apis, noun), findings)
+}
+
+// tellCounts ends a command that has printed findings.
+func (s *streams) tellCounts(done string, findings []apicheck.Finding) error {
+	counts := map[apicheck.Severity]int{}
+	for _, finding := range findings {
+		counts[finding.Severity]++
+	}
+	count := routetable.Count
+	s.tell("%s: %s, %s, %s", done, count(counts[apicheck.Error], "error"), count(counts[apicheck.Warning], "warning"),
 		count(counts[apicheck.Note], "note"))
 	if counts[apicheck.Error]+counts[apicheck.Warning] > 0 {
 		return errFinding

@@ -8,6 +8,7 @@
 //	mcproutes diff OLD NEW
 //	mcproutes check [PATH]
 //	mcproutes serve [PATH]
+//	mcproutes doctor URL
 //
 // PATH is a cloud assembly's folder (cdk.out by default), a template file, or -
 // for standard input. The exit status is 0 for fine, 1 for a finding, and 2 for
@@ -57,7 +58,8 @@ The exit status is 0 for fine, 1 for a finding, and 2 for bad use or unreadable 
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		RunE: func(*cobra.Command, []string) error {
-			return errors.New("no command was given; use list, explain, diff, check or serve, or see mcproutes --help")
+			return errors.New("no command was given; use list, explain, diff, check, serve or doctor, " +
+				"or see mcproutes --help")
 		},
 	}
 	if build, ok := debug.ReadBuildInfo(); ok {
@@ -65,7 +67,8 @@ The exit status is 0 for fine, 1 for a finding, and 2 for bad use or unreadable 
 	}
 	root.PersistentFlags().BoolVar(&s.json, "json", false, "print results as JSON")
 	root.SetFlagErrorFunc(withHelpHint)
-	root.AddCommand(listCommand(s), explainCommand(s), diffCommand(s), checkCommand(s), serveCommand(s))
+	root.AddCommand(listCommand(s), explainCommand(s), diffCommand(s), checkCommand(s), serveCommand(s),
+		doctorCommand(s))
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

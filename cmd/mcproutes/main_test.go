@@ -124,6 +124,9 @@ func function() {
 		if event.RawQueryString == "crash" {
 			os.Exit(3)
 		}
+		if event.RawQueryString == "hostile" {
+			return json.Marshal(events.APIGatewayV2HTTPResponse{StatusCode: 400, Body: `{"error":"\u001b[2J\nforged"}`})
+		}
 		return json.Marshal("rawPath=" + event.RawPath + "\n" + strings.Join(os.Environ(), "\n"))
 	})
 }

@@ -20,7 +20,11 @@ const (
 	Note    Severity = "note"    // worth knowing, or could not be checked; it fails nothing
 )
 
-var worstFirst = []Severity{Error, Warning, Note}
+// WorstFirst orders findings by their severity.
+func WorstFirst(a, b Finding) int {
+	order := []Severity{Error, Warning, Note}
+	return slices.Index(order, a.Severity) - slices.Index(order, b.Severity)
+}
 
 // Finding is one fault, with its fix.
 type Finding struct {
@@ -67,9 +71,7 @@ func Check(app *apimodel.App, options Options) []Finding {
 	for _, w := range app.SynthWarnings {
 		p.findings = append(p.findings, Finding{Severity: Note, Code: w.Code, Subject: w.Path, Message: w.Message})
 	}
-	slices.SortStableFunc(p.findings, func(a, b Finding) int {
-		return slices.Index(worstFirst, a.Severity) - slices.Index(worstFirst, b.Severity)
-	})
+	slices.SortStableFunc(p.findings, WorstFirst)
 	return p.findings
 }
 
