@@ -142,6 +142,12 @@ func TestTheDynamoDBStore(t *testing.T) {
 		t.Error("a missing table passed for an empty one")
 	}
 
+	createTable(t, address, "grants")
+	storetest.Run(t, store)
+}
+
+// createTable makes a table in dynalite, as a server would deploy it.
+func createTable(t *testing.T, address, name string) {
 	credentials := func(context.Context) (aws.Credentials, error) {
 		return aws.Credentials{AccessKeyID: "test", SecretAccessKey: "test"}, nil
 	}
@@ -149,7 +155,7 @@ func TestTheDynamoDBStore(t *testing.T) {
 		BaseEndpoint: &address, Region: "eu-west-1", Credentials: aws.CredentialsProviderFunc(credentials),
 	})
 	must(client.CreateTable(t.Context(), &dynamodb.CreateTableInput{
-		TableName:            new("grants"),
+		TableName:            &name,
 		BillingMode:          types.BillingModePayPerRequest,
 		AttributeDefinitions: []types.AttributeDefinition{{AttributeName: new("id"), AttributeType: types.ScalarAttributeTypeS}},
 		KeySchema:            []types.KeySchemaElement{{AttributeName: new("id"), KeyType: types.KeyTypeHash}},
@@ -157,6 +163,5 @@ func TestTheDynamoDBStore(t *testing.T) {
 	soon := func(o *dynamodb.TableExistsWaiterOptions) {
 		o.MinDelay, o.MaxDelay = time.Millisecond, 50*time.Millisecond
 	}
-	must(0, dynamodb.NewTableExistsWaiter(client, soon).Wait(t.Context(), &dynamodb.DescribeTableInput{TableName: new("grants")}, time.Minute))
-	storetest.Run(t, store)
+	must(0, dynamodb.NewTableExistsWaiter(client, soon).Wait(t.Context(), &dynamodb.DescribeTableInput{TableName: &name}, time.Minute))
 }

@@ -55,15 +55,18 @@ func clientName(language string, kind mcproutes.EndpointKind) string {
 // startProvider runs oidc-provider with a profile from node/src/oauth.ts.
 func startProvider(tb testing.TB, profile string) (issuer string) {
 	tb.Helper()
-	var registered []map[string]any
+	names := []string{"steps-up", "no-refresh"}
 	for language := range clients {
 		for kind := range endpoints {
-			name := clientName(language, kind)
-			registered = append(registered, map[string]any{
-				"client_id": name, "client_name": name, "client_secret": clientSecret,
-				"redirect_uris": []string{redirectURL}, "grant_types": []string{"authorization_code", "refresh_token"},
-			})
+			names = append(names, clientName(language, kind))
 		}
+	}
+	var registered []map[string]any
+	for _, name := range names {
+		registered = append(registered, map[string]any{
+			"client_id": name, "client_name": name, "client_secret": clientSecret,
+			"redirect_uris": []string{redirectURL}, "grant_types": []string{"authorization_code", "refresh_token"},
+		})
 	}
 	return start(tb, script(tb, "provider", profile, string(must(json.Marshal(registered)))), "http://127.0.0.1")
 }
@@ -196,7 +199,12 @@ type reply struct {
 // send makes one request, with headers given as name, value, name, value.
 func send(tb testing.TB, method, url string, headers ...string) reply {
 	tb.Helper()
-	request := must(http.NewRequestWithContext(withinAMinute(tb), method, url, nil))
+	return sendBody(tb, method, url, "", headers...)
+}
+
+func sendBody(tb testing.TB, method, url, body string, headers ...string) reply {
+	tb.Helper()
+	request := must(http.NewRequestWithContext(withinAMinute(tb), method, url, strings.NewReader(body)))
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Add(headers[i], headers[i+1])
 	}

@@ -36,7 +36,7 @@ func everyClientLogsIn(t *testing.T, baseURL, issuer string, registered bool) {
 	together(t, subtests)
 }
 
-// startFacade serves a config, with a whoami tool, as a plain HTTP server.
+// startFacade serves a config, with the examples' tools, as a plain HTTP server.
 func startFacade(t *testing.T, config mcpfacade.Config) (baseURL string) {
 	tools := mcp.NewServer(&mcp.Implementation{Name: "test", Version: "1.0.0"}, nil)
 	mcp.AddTool(tools, &mcp.Tool{Name: "whoami"},
@@ -44,6 +44,10 @@ func startFacade(t *testing.T, config mcpfacade.Config) (baseURL string) {
 			endpoint, _ := mcpfacade.EndpointFrom(ctx)
 			claims, _ := mcpfacade.ClaimsFrom(ctx)
 			return nil, caller{claims.Subject, endpoint.ClientNamespace, endpoint.PartnerID, endpoint.AgentID}, nil
+		})
+	mcp.AddTool(tools, &mcp.Tool{Name: "delete_report"},
+		func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "deleted"}}}, nil, nil
 		})
 	server := httptest.NewUnstartedServer(nil)
 	config.BaseURL, config.Logger = "http://"+server.Listener.Addr().String(), testLogger(t)

@@ -16,7 +16,7 @@ import (
 	"github.com/mcpfamily/mcpfamily/internal/apicheck"
 )
 
-var examples = []string{"server", "existingapi", "domain", "broker", "streaming"}
+var examples = []string{"server", "existingapi", "domain", "broker", "streaming", "tenants"}
 
 func TestEveryExampleSynthesizesAndPassesCheck(t *testing.T) {
 	for _, entry := range must(os.ReadDir("examples")) {
@@ -51,10 +51,10 @@ func TestLayers(t *testing.T) {
 			}
 		}
 		linksSDK := slices.Contains(dependencies, "github.com/aws/aws-sdk-go-v2/aws")
-		if linksSDK != (name == "./mcpaws" || name == "./examples/broker/function") {
+		if linksSDK != matches(`^\./(mcpaws.*|examples/(broker|tenants)/function)$`, name) {
 			t.Errorf("%s links the AWS SDK: %v", name, linksSDK)
 		}
-		if slices.Contains(dependencies, "./mcpbroker") && !linksSDK && !strings.HasPrefix(name, "./mcpbroker/") {
+		if slices.Contains(dependencies, "./mcpbroker") && !matches(`^\./(mcpaws$|mcpbroker/|examples/broker/)`, name) {
 			t.Errorf("%s links the broker", name)
 		}
 		for _, imported := range imports {

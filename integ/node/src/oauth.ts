@@ -40,9 +40,9 @@ function accessTokenSeconds(ctx: KoaContextWithOIDC, _token: unknown, client: Cl
   return 60 * 60;
 }
 
-/** The one scope that a token for an audience can have. */
+/** The scopes that a token for an audience can have. */
 function scopeOf(profile: Profile, audience: string): string {
-  if (profile !== "cognito-scopes") return "mcp";
+  if (profile !== "cognito-scopes") return "mcp reports:write";
   return `${audience === defaultAudience ? cognitoResourceServer : audience}/use`;
 }
 
@@ -80,7 +80,7 @@ function configuration(profile: Profile, clients: ClientMetadata[]): Configurati
     claims: { openid: ["sub", "cognito:groups"] },
     conformIdTokenClaims: profile !== "closed",
     extraTokenClaims: () => ({ tenants: ["acme"], tid: "directory-of-acme", "cognito:groups": ["acme"] }),
-    issueRefreshToken: (_ctx, client) => client.grantTypeAllowed("refresh_token"),
+    issueRefreshToken: (_ctx, client) => client.grantTypeAllowed("refresh_token") && client.clientName !== "no-refresh",
     expiresWithSession: () => false,
     clientBasedCORS: () => true,
     renderError: (ctx, error) => {

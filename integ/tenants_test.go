@@ -1,0 +1,152 @@
+package integ_test
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/mcpfamily/mcpfamily/mcpbroker"
+	"github.com/mcpfamily/mcpfamily/mcpfacade"
+	"github.com/mcpfamily/mcpfamily/mcproutes"
+)
+
+func serveTenants(t *testing.T, issuer, mode string, flags ...string) (baseURL string) {
+	t.Helper()
+	return serve(t,
+		append(flags, "--env", "OAUTH_ISSUER="+issuer, "--env", "OAUTH_MODE="+mode, synthesized(t, "tenants"))...)
+}
+
+func TestClientsAskTheUserForAToolsScope(t *testing.T) {
+	wantStepUp := func(t *testing.T, endpoint string, registered bool, typeScriptName string) {
+		session, _, err := goLogin(t, endpoint, "steps-up", registered)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if result, err := session.CallTool(withinAMinute(t), &mcp.CallToolParams{Name: "delete_report"}); err != nil || result.IsError {
+			t.Errorf("the Go SDK got %+v, %v", result, err)
+		}
+		args := []string{endpoint, typeScriptName}
+		if registered {
+			args = append(args, clientSecret)
+		}
+		if got := output(t, script(t, "stepup", args...)); !strings.Contains(got, "deleted") {
+			t.Errorf("the TypeScript SDK got %s", got)
+		}
+	}
+	// A TypeScript client that has a refresh token uses it and gives up. Only the broker can stop that.
+	t.Run("direct", func(t *testing.T) {
+		wantStepUp(t, serveTenants(t, startProvider(t, "standard"), "direct")+"/acme/mcp", false, "no-refresh")
+	})
+	t.Run("relay", func(t *testing.T) {
+		wantStepUp(t, serveTenants(t, startProvider(t, "cognito"), "relay")+"/acme/mcp", true, "no-refresh")
+	})
+	t.Run("broker", func(t *testing.T) {
+		var stepUps atomic.Int32
+		broker := must(mcpbroker.New(mcpbroker.Config{
+			Store: mcpbroker.NewMemoryStore(), AllowAnyUser: true,
+			Keys: func(context.Context) (string, error) { return strings.Repeat("k", 32), nil },
+			Entitle: func(_ context.Context, _ mcpfacade.Endpoint, claims *mcpfacade.Claims) ([]string, error) {
+				if slices.Contains(claims.Scopes, "reports:write") {
+					stepUps.Add(1)
+				}
+				return []string{"mcp", "reports:write"}, nil
+			},
+		}))
+		baseURL := startFacade(t, mcpfacade.Config{
+			Family: mcproutes.Family{Broker: true}, Broker: broker,
+			Provider: &mcpfacade.Provider{
+				Issuer: startProvider(t, "closed"), RequiredScopes: []string{"mcp"},
+				Client: &mcpfacade.ProviderClient{ID: "broker", Secret: "a-secret-for-development"},
+				Rules:  &mcpfacade.ScopeRules{Tools: map[string][]string{"delete_report": {"reports:write"}}},
+			},
+		})
+		if wantStepUp(t, baseURL+"/acme/mcp", false, "refreshes"); stepUps.Load() != 2 {
+			t.Errorf("%d logins asked for the scope", stepUps.Load())
+		}
+	})
+}
+
+// The example allows a user 100 requests an hour.
+func TestAQuotaHoldsAcrossRealProcesses(t *testing.T) {
+	issuer, function := startProvider(t, "standard"), built(t, "./examples/tenants/function")
+	streaming := synthesizeBehind(t, streamingDoor, mcproutes.Family{})
+	// Each serve runs up to 16 processes. The second is told the first's address, so one token is good at both.
+	wantLimit := func(t *testing.T, store ...string) {
+		first := serveTenants(t, issuer, "direct", store...)
+		addresses := []string{first}
+		if len(store) > 0 {
+			addresses = append(addresses, serve(t, append(store, "--env", "MCP_BASE_URL="+first, "--env", "OAUTH_ISSUER="+issuer,
+				"--env", "OAUTH_MODE=direct", "--bootstrap", function, streaming)...))
+		}
+		if left := time.Until(time.Now().Truncate(time.Hour).Add(time.Hour)); left < 30*time.Second {
+			time.Sleep(left) // a new period would start the count again
+		}
+		bearer := "Bearer " + accessToken(t, first+"/acme/mcp") // connecting makes one request
+		var passed, refused atomic.Int32
+		var sending sync.WaitGroup
+		for i := range 150 {
+			sending.Go(func() {
+				got := sendBody(t, "POST", addresses[i%len(addresses)]+"/acme/mcp", `{"jsonrpc":"2.0","id":1,"method":"ping"}`,
+					"Authorization", bearer, "Content-Type", "application/json", "Accept", "application/json, text/event-stream")
+				switch {
+				case got.status == http.StatusOK:
+					passed.Add(1)
+				case got.status == http.StatusTooManyRequests && got.header.Get("Retry-After") != "":
+					refused.Add(1)
+				}
+			})
+		}
+		if sending.Wait(); passed.Load() != 99 || refused.Load() != 51 {
+			t.Errorf("%d passed, and %d were refused", passed.Load(), refused.Load())
+		}
+	}
+	t.Run("under serve", func(t *testing.T) { wantLimit(t) })
+	t.Run("in DynamoDB, behind both doors", func(t *testing.T) {
+		address := start(t, script(t, "dynamodb"), "http://127.0.0.1")
+		createTable(t, address, "counts")
+		wantLimit(t, "--env", "AWS_ENDPOINT_URL="+address, "--env", "AWS_ACCESS_KEY_ID=test", "--env", "AWS_SECRET_ACCESS_KEY=test",
+			"--env", "MCP_QUOTA_TABLE=counts", "--env", "MCP_QUOTA_LOCAL_DIR=")
+	})
+}
+
+func TestDoctorPassesSoundServers(t *testing.T) {
+	wantSound := func(t *testing.T, endpoint, token string, says ...string) {
+		t.Helper()
+		doctor := inDir(".", mcproutesCommand(t, "doctor", "--token-env", "TOKEN", endpoint), "TOKEN="+token)
+		if token == "" {
+			doctor = mcproutesCommand(t, "doctor", endpoint)
+		}
+		printed := output(t, doctor)
+		for _, text := range says {
+			if !strings.Contains(printed, text) {
+				t.Errorf("missing %q in:\n%s", text, printed)
+			}
+		}
+	}
+	t.Run("direct, behind the streaming door", func(t *testing.T) {
+		endpoint := serveStreaming(t, startProvider(t, "standard"), "direct") + "/acme/mcp"
+		wantSound(t, endpoint, accessToken(t, endpoint), "note [renamed-challenge]", "Tools: countdown, whoami\n",
+			"register by dynamic registration.\n")
+	})
+	t.Run("relay", func(t *testing.T) {
+		wantSound(t, serveExample(t, startProvider(t, "cognito"), "relay")+"/acme/agents/bot/mcp", "", "only by hand")
+	})
+	t.Run("broker", func(t *testing.T) {
+		baseURL, _ := serveBroker(t, "15m")
+		wantSound(t, baseURL+"/acme/mcp", accessToken(t, baseURL+"/acme/mcp"), "Tools: whoami\n", "metadata document")
+	})
+	t.Run("the TypeScript SDK's", func(t *testing.T) {
+		endpoint := start(t, script(t, "sdkserver"), "http://127.0.0.1")
+		wantSound(t, endpoint, "good", "Tools: greet\n", "by dynamic registration")
+		printed, err := inDir(".", mcproutesCommand(t, "doctor", "--token-env", "TOKEN", endpoint), "TOKEN=bad").Output()
+		if err == nil || !strings.Contains(string(printed), "that token is not known") {
+			t.Errorf("%v\n%s", err, printed)
+		}
+	})
+}
