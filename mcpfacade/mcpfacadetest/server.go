@@ -1,0 +1,125 @@
+package mcpfacadetest
+
+import (
+	"context"
+	"log/slog"
+	"net/http/httptest"
+	"slices"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/mcpfamily/mcpfamily/internal/devprovider"
+	"github.com/mcpfamily/mcpfamily/mcpfacade"
+	"golang.org/x/oauth2"
+)
+
+// Server is a facade on loopback, with a provider of its own.
+type Server struct {
+	// URL is the base URL, to which an endpoint's path is added.
+	URL      string
+	Provider *Provider
+
+	config mcpfacade.Config
+}
+
+// NewServer serves a config until the test ends. Only its Handler is required.
+//
+// The server's own address replaces BaseURL, and its provider takes the place of every
+// provider of the config's, whether from Provider or from Tenants. Their scopes, rules
+// and Bind stay, as do Permit, Quota and Broker.
+func NewServer(t testing.TB, config mcpfacade.Config) *Server {
+	t.Helper()
+	listener := httptest.NewUnstartedServer(nil)
+	t.Cleanup(listener.Close)
+	s := &Server{
+		URL:      "http://" + listener.Listener.Addr().String(),
+		Provider: newProvider(t, devprovider.Options{SendsIss: config.Broker != nil}),
+	}
+	config.BaseURL, config.AllowedHosts, config.HTTPClient = s.URL, nil, nil
+	config.Family.Broker = config.Family.Broker || config.Broker != nil
+	if config.Logger == nil {
+		config.Logger = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelInfo}))
+	}
+	s.replaceProviders(&config)
+	facade, err := mcpfacade.New(config)
+	if err != nil {
+		t.Fatalf("mcpfacadetest: %v", err)
+	}
+	s.config, listener.Config.Handler = config, facade
+	listener.Start()
+	return s
+}
+
+func (s *Server) replaceProviders(config *mcpfacade.Config) {
+	isBrokered := config.Broker != nil
+	replace := func(p mcpfacade.Provider) mcpfacade.Provider {
+		p.Issuer, p.Verify = s.Provider.Issuer, nil
+		if isBrokered {
+			p.Client = &mcpfacade.ProviderClient{ID: clientID}
+		}
+		return p
+	}
+	if config.RootProvider != nil {
+		config.RootProvider = new(replace(*config.RootProvider))
+	}
+	switch tenants := config.Tenants; {
+	case config.Provider != nil:
+		config.Provider = new(replace(*config.Provider))
+	case tenants != nil:
+		config.Tenants = func(ctx context.Context, endpoint mcpfacade.Endpoint) (mcpfacade.Provider, error) {
+			p, err := tenants(ctx, endpoint)
+			return replace(p), err
+		}
+	case !config.Unauthenticated:
+		config.Provider = new(replace(mcpfacade.Provider{}))
+	}
+}
+
+// Connect returns a session of the official Go client, as a user at an endpoint's escaped
+// path, such as "/acme/mcp". It stops the test if the user is refused.
+func (s *Server) Connect(t testing.TB, path string, user User) *mcp.ClientSession {
+	t.Helper()
+	session, err := s.TryConnect(t, path, user, nil)
+	if err != nil {
+		t.Fatalf("mcpfacadetest: connecting to %s: %v", path, err)
+	}
+	return session
+}
+
+// TryConnect is [Server.Connect] for a test that expects a refusal, or has client options.
+func (s *Server) TryConnect(
+	t testing.TB, path string, user User, options *mcp.ClientOptions,
+) (*mcp.ClientSession, error) {
+	t.Helper()
+	token, err := s.token(t, endpointAt(t, s.config.Family, s.URL, path), user)
+	if err != nil {
+		return nil, err
+	}
+	sender := oauth2.NewClient(t.Context(), oauth2.StaticTokenSource(&oauth2.Token{AccessToken: token}))
+	session, err := mcp.NewClient(&mcp.Implementation{Name: clientID, Version: "1.0.0"}, options).
+		Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: s.URL + path, HTTPClient: sender}, nil)
+	if err != nil {
+		return nil, err
+	}
+	t.Cleanup(func() { _ = session.Close() }) // the server is about to go too
+	return session, nil
+}
+
+func (s *Server) token(t testing.TB, endpoint mcpfacade.Endpoint, user User) (string, error) {
+	t.Helper()
+	provider := s.config.Provider
+	if s.config.Tenants != nil {
+		found, err := s.config.Tenants(t.Context(), endpoint)
+		if err != nil {
+			return "", err
+		}
+		provider = &found
+	}
+	if provider != nil {
+		user.Scopes = slices.Concat(provider.RequiredScopes, user.Scopes)
+	}
+	if s.config.Broker != nil {
+		return s.logInAtBroker(t.Context(), endpoint, user)
+	}
+	return s.Provider.mint(t, endpoint, user), nil
+}
