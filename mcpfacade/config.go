@@ -36,6 +36,10 @@ type Config struct {
 	// HTTP API. By default it gets 405, since Lambda bills a stream while it is idle.
 	AllowGetStreams bool
 
+	// OwnRoutes serves routes that are no part of the family, by keys such as
+	// "GET /health". Nothing checks their requests. The server's OwnRoutes deploys them.
+	OwnRoutes map[string]http.HandlerFunc
+
 	// Provider issues the tokens of every endpoint.
 	Provider *Provider
 	// Tenants returns an endpoint's provider, or [ErrNotFound]. It runs on every

@@ -33,8 +33,8 @@ type route struct {
 	serve        handler
 }
 
-// New returns a handler for every route of config.Family, and 404 for anything
-// else. It refuses a config that could not serve an endpoint's routes. It makes
+// New returns a handler for every route of config.Family and config.OwnRoutes, and 404 for
+// anything else. It refuses a config that could not serve an endpoint's routes. It makes
 // no network call: a provider is first contacted when a request needs it.
 func New(config Config) (http.Handler, error) {
 	f := &facade{Config: config}
@@ -62,6 +62,9 @@ func New(config Config) (http.Handler, error) {
 		if err := f.addRoute(declared); err != nil {
 			return nil, err
 		}
+	}
+	if err := f.addOwnRoutes(); err != nil {
+		return nil, err
 	}
 	f.logDoubts()
 	return f, nil

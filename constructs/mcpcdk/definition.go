@@ -7,6 +7,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/mcpfamily/mcpfamily/internal/apimodel"
+	"github.com/mcpfamily/mcpfamily/internal/routekey"
 )
 
 // This file writes a StreamingServer's OpenAPI definition.
@@ -24,15 +25,24 @@ func (s *StreamingServer) definition() object {
 			apimodel.StreamingURIStart + *invokedARN(s.props.Handler) + apimodel.StreamingURIEnd,
 	}
 	paths := object{}
-	for _, route := range s.plan.table {
-		item, _ := paths[route.Path].(object)
+	add := func(method, path string) {
+		item, _ := paths[path].(object)
 		if item == nil {
 			item = object{}
-			paths[route.Path] = item
+			paths[path] = item
+		}
+		if method == routekey.Any {
+			method = "x-amazon-apigateway-any-method"
 		}
 		// As in the definitions that SAM writes, parameters and responses go undescribed. A
 		// proxy needs neither, and each value costs the CDK time.
-		item[strings.ToLower(route.Method)] = object{"responses": object{}, "x-amazon-apigateway-integration": integration}
+		item[strings.ToLower(method)] = object{"responses": object{}, "x-amazon-apigateway-integration": integration}
+	}
+	for _, route := range s.plan.table {
+		add(route.Method, route.Path)
+	}
+	for _, key := range s.plan.ownRoutes {
+		add(key.Method, key.Path)
 	}
 	return object{
 		"openapi": "3.0.1",

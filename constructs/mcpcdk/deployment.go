@@ -37,6 +37,7 @@ func newDeployment(h host, props *ServerProps) deployment {
 	props.check(h.refuser)
 	d := deployment{host: h, props: props, plan: newPlan(h.refuser, h.stack, props.familyProps())}
 	props.checkRoleThrottles(h.refuser, d.plan.table)
+	d.plan.ownRoutes = props.ownRoutes(h.refuser, d.plan.table)
 	d.origins = props.canonicalOrigins(h.refuser)
 	d.domainName = props.Domain.check(h.refuser, h.stack)
 	props.Sessions.check(h.refuser)

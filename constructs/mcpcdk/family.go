@@ -16,12 +16,13 @@ import (
 type RouteFamily struct {
 	constructs.Construct
 
-	api      awsapigatewayv2.IHttpApi
-	apiID    *string
-	family   mcproutes.Family
-	table    mcproutes.Table
-	routes   map[mcproutes.Route]awsapigatewayv2.CfnRoute
-	declared *declaration
+	api       awsapigatewayv2.IHttpApi
+	apiID     *string
+	family    mcproutes.Family
+	table     mcproutes.Table
+	routes    map[mcproutes.Route]awsapigatewayv2.CfnRoute
+	ownRoutes []awsapigatewayv2.CfnRoute
+	declared  *declaration
 }
 
 // NewRouteFamily adds a family's routes to an HTTP API, and has the whole API
@@ -65,6 +66,10 @@ func newRouteFamily(scope constructs.Construct, id *string, p *plan, server *ser
 		if logicalID, ok := p.logicalIDs[shape]; ok {
 			f.routes[route].OverrideLogicalId(&logicalID)
 		}
+	}
+	for _, key := range p.ownRoutes {
+		props := mcpTarget.routeProps(mcproutes.Route{Method: key.Method, Path: key.Path}, nil)
+		f.ownRoutes = append(f.ownRoutes, awsapigatewayv2.NewCfnRoute(f, constructID(key.Shape()), props))
 	}
 	f.declared = declare(f, p, f.api, f.apiID, server)
 	return f

@@ -62,6 +62,8 @@ type plan struct {
 	refuser
 	stack awscdk.Stack
 	table mcproutes.Table
+	// ownRoutes are a server's routes beside the table's.
+	ownRoutes []routekey.Key
 	// logicalIDs is LogicalIDs by route shape.
 	logicalIDs map[string]string
 }

@@ -23,6 +23,9 @@ func (f *RouteFamily) SuppressNagFindings() {
 			suppress(resource, "AwsSolutions-APIG4", policy.Reason)
 		}
 	}
+	for _, resource := range f.ownRoutes {
+		suppress(resource, "AwsSolutions-APIG4", "The app lists this route in OwnRoutes, which are public.")
+	}
 	f.declared.server.suppressForBroker()
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
+	"github.com/mcpfamily/mcpfamily/internal/routekey"
 	"github.com/mcpfamily/mcpfamily/internal/weburl"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
@@ -20,6 +21,10 @@ type ServerProps struct {
 
 	// Family says which routes there are. The default is the contract's 32.
 	Family mcproutes.Family
+
+	// OwnRoutes are more routes to the function, by keys such as "GET /health". They are
+	// public. The function serves them with mcpfacade.Config.OwnRoutes.
+	OwnRoutes []string
 
 	// AllowedOrigins are the web origins, such as "https://app.example.com",
 	// whose pages may call the server. They turn on preflight routes.
@@ -140,6 +145,29 @@ func (p *ServerProps) checkRoleThrottles(r refuser, table mcproutes.Table) {
 		}
 		p.RoleThrottles[role].check(r, field)
 	}
+}
+
+func (p *ServerProps) ownRoutes(r refuser, table mcproutes.Table) (keys []routekey.Key) {
+	if len(p.OwnRoutes) == 0 {
+		return nil
+	}
+	taken := map[string]string{}
+	for _, route := range table {
+		taken[shapeOf(route)] = route.Key()
+	}
+	for _, text := range p.OwnRoutes {
+		key, err := routekey.Parse(text)
+		switch {
+		case err != nil:
+			r.refuse("OwnRoutes", "has %q: %w", text, err)
+		case key.IsDefault():
+			r.refuse("OwnRoutes", `has %q, which a REST API lacks; give a method and a path, such as "GET /health"`, text)
+		case taken[key.Shape()] != "":
+			r.refuse("OwnRoutes", "has %q, which is the route %q too; change its path", text, taken[key.Shape()])
+		}
+		taken[key.Shape()], keys = text, append(keys, key)
+	}
+	return keys
 }
 
 func (p *ServerProps) canonicalOrigins(r refuser) (origins []string) {

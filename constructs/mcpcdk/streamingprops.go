@@ -25,6 +25,7 @@ type StreamingServerProps struct {
 	SetLoggingRole bool
 
 	Family             mcproutes.Family
+	OwnRoutes          []string
 	AllowedOrigins     []string
 	Throttle           *Throttle
 	RoleThrottles      map[mcproutes.Role]Throttle
@@ -45,6 +46,7 @@ func (p *StreamingServerProps) serverProps() *ServerProps {
 		Throttle: p.Throttle, RoleThrottles: p.RoleThrottles, Broker: p.Broker, Sessions: p.Sessions,
 		EnvironmentPrefix: p.EnvironmentPrefix, APIName: p.APIName, AccessLogRetention: p.AccessLogRetention,
 		RouteQuota: p.RouteQuota, SkipPermission: p.SkipPermission, Quotas: p.Quotas, Alarms: p.Alarms,
+		OwnRoutes: p.OwnRoutes,
 	}
 }
 
