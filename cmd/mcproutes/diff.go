@@ -2,6 +2,8 @@ package main
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/mcpfamily/mcpfamily/internal/apimodel"
@@ -10,50 +12,94 @@ import (
 	"github.com/spf13/cobra"
 )
 
+type diffOptions struct {
+	markdown bool
+	failOn   []string
+}
+
 func diffCommand(s *streams) *cobra.Command {
-	return &cobra.Command{
+	var options diffOptions
+	command := &cobra.Command{
 		Use:   "diff OLD NEW",
 		Short: "Show what happened to routes, and what will fail to deploy",
 		Long: `Show the routes that were added, removed, retargeted or made public, and the
 changes that will fail at deploy time. The exit status is 1 if anything changed,
 or if something that cannot be resolved did.`,
 		Example: `  mcproutes diff deployed.template.json cdk.out
-  git show main:template.yaml | mcproutes diff - template.yaml`,
+  git show main:template.yaml | mcproutes diff - template.yaml
+  mcproutes diff --markdown --fail-on made_public base.out cdk.out`,
 		Args: argumentCount(2, 2),
-		RunE: func(_ *cobra.Command, args []string) error {
-			if args[0] == stdinPath && args[1] == stdinPath {
-				return errors.New("OLD and NEW are both -, and standard input can be read once; put one of them in a file")
+		RunE: func(command *cobra.Command, args []string) error {
+			if command.Flags().Changed("fail-on") && len(options.failOn) == 0 {
+				options.failOn = []string{""} // an empty variable must not turn a gate off
 			}
-			before, err := s.load(args[:1])
-			if err != nil {
+			if err := options.check(s, args); err != nil {
 				return err
 			}
-			after, err := s.load(args[1:])
-			if err != nil {
-				return err
-			}
-			changes := routediff.Compare(before, after)
-			asJSON := func() any { return map[string]any{"changes": changes} }
-			if err := s.result(asJSON, func() string { return s.changesText(changes) }); err != nil {
-				return err
-			}
-			if len(changes) > 0 {
-				return errFinding
-			}
-			s.tellNoChange(after)
-			return nil
+			return s.diff(args, options)
 		},
 	}
+	command.Flags().BoolVar(&options.markdown, "markdown", false, "print a comment for a pull request")
+	command.Flags().StringSliceVar(&options.failOn, "fail-on", nil,
+		"exit with 1 only for these `CHANGES`, as --json names them, and for what cannot be told")
+	return command
 }
 
-// tellNoChange does not vouch for what the templates only point to.
-func (s *streams) tellNoChange(app *apimodel.App) {
-	if _, _, placeholders := apimodel.Count(app.APIs); placeholders > 0 {
-		s.tell("no change was found, but %s could not be read and may differ; see mcproutes list",
-			routetable.Count(placeholders, "part"))
-		return
+func (o diffOptions) check(s *streams, args []string) error {
+	if args[0] == stdinPath && args[1] == stdinPath {
+		return errors.New("OLD and NEW are both -, and standard input can be read once; put one of them in a file")
 	}
-	s.tell("no route changed")
+	if o.markdown && s.json {
+		return errMarkdownAndJSON
+	}
+	for _, name := range o.failOn {
+		if !slices.Contains(routediff.Kinds(), strings.TrimSpace(name)) {
+			return fmt.Errorf("--fail-on has %q; use names from: %s", name, strings.Join(routediff.Kinds(), ", "))
+		}
+	}
+	return nil
+}
+
+func (o diffOptions) fails(change routediff.Change) bool {
+	isListed := func(name string) bool { return strings.TrimSpace(name) == string(change.Kind) }
+	return len(o.failOn) == 0 || change.IsUncertain() || slices.ContainsFunc(o.failOn, isListed)
+}
+
+func (s *streams) diff(args []string, options diffOptions) error {
+	before, err := s.load(args[:1])
+	if err != nil {
+		return err
+	}
+	after, err := s.load(args[1:])
+	if err != nil {
+		return err
+	}
+	changes := routediff.Compare(before, after)
+	// The command does not vouch for what the templates only point to.
+	_, _, placeholders := apimodel.Count(after.APIs)
+	unread := routetable.Count(placeholders, "part") + " could not be read and may differ; see mcproutes list"
+	err = s.result(func() any { return map[string]any{"changes": changes} }, func() string {
+		switch {
+		case !options.markdown:
+			return s.changesText(changes)
+		case placeholders > 0:
+			return routediff.Markdown(changes) + "\n" + unread + ".\n"
+		}
+		return routediff.Markdown(changes)
+	})
+	switch {
+	case err != nil:
+		return err
+	case slices.ContainsFunc(changes, options.fails):
+		return errFinding
+	case len(changes) > 0:
+		s.tell("%s, none of which --fail-on names", routetable.Count(len(changes), "change"))
+	case placeholders > 0:
+		s.tell("no change was found, but %s", unread)
+	default:
+		s.tell("no route changed")
+	}
+	return nil
 }
 
 func (s *streams) changesText(changes []routediff.Change) string {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mcpfamily/mcpfamily/internal/routetable"
+	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
 // Kind is what happened. The values appear in JSON output, so they never change.
@@ -48,6 +49,14 @@ var kinds = []labelled{
 	{Added, "added"},
 }
 
+// Kinds lists every kind's name.
+func Kinds() (names []string) {
+	for _, entry := range kinds {
+		names = append(names, string(entry.kind))
+	}
+	return names
+}
+
 func (k Kind) rank() int {
 	return slices.IndexFunc(kinds, func(entry labelled) bool { return entry.kind == k })
 }
@@ -63,7 +72,14 @@ type Change struct {
 	FailsDeploy bool `json:"failsDeploy"`
 	// Detail says what follows from the change, or what to do about it.
 	Detail string `json:"detail,omitempty"`
+
+	// pattern and role are the route's, if it has any.
+	pattern string
+	role    mcproutes.Role
 }
+
+// IsUncertain reports whether the change may do more than its kind says.
+func (c Change) IsUncertain() bool { return c.Kind == UnresolvedChanged || c.Detail == cannotTell }
 
 // String describes the change on one line that is safe to print.
 func (c Change) String() string {

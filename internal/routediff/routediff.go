@@ -18,7 +18,7 @@ func Compare(before, after *apimodel.App) []Change {
 		c.compareREST()
 		c.compareAddresses()
 		c.compareRouteSettings()
-		changes = append(changes, c.changes...)
+		changes = append(changes, c.withRoles()...)
 	}
 	changes = append(changes, collidingDomains(before, after)...)
 	slices.SortStableFunc(changes, func(a, b Change) int { return a.Kind.rank() - b.Kind.rank() })
@@ -69,6 +69,20 @@ type comparison struct {
 func (c *comparison) add(change Change) {
 	change.API = c.after.Name()
 	c.changes = append(c.changes, change)
+}
+
+// withRoles returns the changes, each with its route's pattern and role.
+func (c *comparison) withRoles() []Change {
+	byKey := map[string]*apimodel.Route{}
+	for _, route := range slices.Concat(c.before.Routes, c.after.Routes) {
+		byKey[route.Key] = route
+	}
+	for i, change := range c.changes {
+		if route := byKey[change.Route]; route != nil {
+			c.changes[i].pattern, c.changes[i].role = route.Pattern, route.Role
+		}
+	}
+	return c.changes
 }
 
 // bothExist is false if the API came or went, or is only a placeholder.

@@ -65,11 +65,11 @@ func Markdown(apis []*apimodel.API, format Format) string {
 		if api.IsREST() && format == HTTPOnly {
 			continue
 		}
-		fmt.Fprintf(&out, "\n## %s%s\n\n%s", code(api.Name()), markOf(api), markdownHead)
+		fmt.Fprintf(&out, "\n## %s%s\n\n%s", Code(api.Name()), markOf(api), markdownHead)
 		for _, r := range api.Routes {
 			cells := [markdownCells]string{
-				code(r.Key), string(r.Kind), string(r.Role), code(r.Guard()), code(r.ShownTarget()),
-				code(r.LogicalID), code(r.Unresolved),
+				Code(r.Key), string(r.Kind), string(r.Role), Code(r.Guard()), Code(r.ShownTarget()),
+				Code(r.LogicalID), Code(r.Unresolved),
 			}
 			for _, cell := range cells {
 				out.WriteString("| " + cell + " ")
@@ -82,9 +82,9 @@ func Markdown(apis []*apimodel.API, format Format) string {
 
 var markdownEscapes = strings.NewReplacer("`", `\x60`, "|", `\x7c`)
 
-// code puts text in a code span, where Markdown and HTML mean nothing, and
+// Code puts text in a code span, where Markdown and HTML mean nothing, and
 // escapes the characters that could end the span or the cell.
-func code(text string) string {
+func Code(text string) string {
 	if text == "" {
 		return ""
 	}
