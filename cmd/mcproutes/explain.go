@@ -50,7 +50,7 @@ if no route matches.`,
 			return err
 		},
 	}
-	command.Flags().StringVar(&apiName, "api", "", "look only at the API with this `NAME`, as list shows it")
+	command.Flags().StringVar(&apiName, "api", "", "look only at the API whose name, as list shows it, has this `PART`")
 	return command
 }
 

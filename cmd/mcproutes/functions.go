@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"maps"
 	"os"
@@ -17,73 +16,68 @@ import (
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
-// startFunctions makes a pool for each of an API's functions that has a bootstrap.
-// Calling stop ends their processes and removes what was built.
-func (s *streams) startFunctions(ctx context.Context, api *apimodel.API, origin string, options *serveOptions) (
-	functions map[*apimodel.Function]gateway.Invoker, stop func(), err error,
-) {
-	lambdas := lambdasOf(api)
-	overrides, err := readEnvFlags(options.env)
+// startFunctions makes a pool for each of the API's functions that has a bootstrap.
+func (d *deployment) startFunctions(ctx context.Context) (map[*apimodel.Function]gateway.Invoker, error) {
+	lambdas := lambdasOf(d.api)
+	overrides, err := readEnvFlags(d.options.env)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	bootstraps, err := chooseBootstraps(lambdas, options.bootstraps)
+	bootstraps, err := chooseBootstraps(lambdas, d.options.bootstraps)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	buildDir, err := os.MkdirTemp("", "mcproutes")
-	if err != nil {
-		return nil, nil, err
-	}
-	var pools []*locallambda.Pool
-	stop = func() {
-		for _, pool := range pools {
-			pool.Close()
-		}
-		_ = os.RemoveAll(buildDir) // at worst the system clears it later
-	}
-	functions = map[*apimodel.Function]gateway.Invoker{}
+	functions := map[*apimodel.Function]gateway.Invoker{}
 	for _, lambda := range lambdas {
 		f := lambda.Function
-		if bootstraps[f] == "" {
+		if bootstraps[f].path == "" {
 			continue
 		}
-		local := locallambda.Function{Name: f.Name, Timeout: f.Timeout, MemoryMB: f.MemoryMB, Output: s.stderr}
-		if local.Bootstrap, err = locallambda.ForThisMachine(ctx, bootstraps[f], buildDir); err == nil {
+		local := locallambda.Function{Name: f.Name, Timeout: f.Timeout, MemoryMB: f.MemoryMB, Output: d.stderr}
+		if local.Bootstrap, err = d.runnable(ctx, f.Name, bootstraps[f]); err == nil {
 			local.Dir, err = filepath.Abs(f.CodeDir)
 		}
 		if err != nil {
-			stop()
-			return nil, nil, fmt.Errorf("the bootstrap of %s cannot be run; "+
-				"build one for this machine and give it with --bootstrap\n%w", f.Name, err)
+			return nil, fmt.Errorf("the bootstrap of %s cannot be run; "+
+				"mend this, or build one for this machine and give it with --bootstrap\n%w", f.Name, err)
 		}
-		supplied := map[string]string{}
-		if err := supplyBrokerState(api, lambda, buildDir, supplied); err != nil {
-			stop()
-			return nil, nil, err
-		}
-		if prefix := lambda.EnvironmentPrefix; f.Environment[prefix+deployenv.QuotaTable] != "" {
-			supplied[prefix+deployenv.QuotaLocalDir], supplied[prefix+deployenv.QuotaTable] = buildDir, ""
-		}
+		supplied := d.standIns(lambda)
 		maps.Copy(supplied, overrides)
-		local.Environment = s.localEnvironment(api, lambda, origin, supplied)
-		pools = append(pools, locallambda.NewPool(local))
-		functions[f] = pools[len(pools)-1]
+		local.Environment = d.localEnvironment(d.api, lambda, d.origin, supplied)
+		pool := locallambda.NewPool(local)
+		d.pools, functions[f] = append(d.pools, pool), pool
 	}
-	return functions, stop, nil
+	return functions, nil
 }
 
-// supplyBrokerState stands in for a broker's table and secret with a folder, which all
-// the functions' processes share. It lasts as long as serve does.
-func supplyBrokerState(api *apimodel.API, lambda *apimodel.Lambda, dir string, variables map[string]string) error {
-	if !slices.ContainsFunc(api.Routes, func(r *apimodel.Route) bool { return r.Role == mcproutes.RoleCallback }) {
-		return nil
+// standIns returns the variables that point a function at what serve has in the place of
+// AWS and a provider. All its processes share one folder for tables and secrets.
+func (d *deployment) standIns(lambda *apimodel.Lambda) map[string]string {
+	variables, prefix, deployed := map[string]string{}, lambda.EnvironmentPrefix, lambda.Function.Environment
+	if hasBroker(d.api) {
+		variables[prefix+deployenv.BrokerLocalDir] = d.stateDir
+		variables[prefix+deployenv.BrokerTable], variables[prefix+deployenv.BrokerKeys] = "", ""
 	}
-	prefix := lambda.EnvironmentPrefix
-	variables[prefix+deployenv.BrokerLocalDir] = dir
-	variables[prefix+deployenv.BrokerTable], variables[prefix+deployenv.BrokerKeys] = "", ""
-	// No function has started yet, so a later one's key may replace an earlier one's.
-	return os.WriteFile(filepath.Join(dir, deployenv.BrokerLocalKeyFile), []byte(rand.Text()+rand.Text()), 0o600)
+	if deployed[prefix+deployenv.QuotaTable] != "" {
+		variables[prefix+deployenv.QuotaLocalDir], variables[prefix+deployenv.QuotaTable] = d.stateDir, ""
+	}
+	if d.issuer == "" {
+		return variables
+	}
+	// The provider takes any client, but a broker must name one.
+	const clientVariable, client = "OAUTH_CLIENT_ID", "dev-client"
+	if hasBroker(d.api) && deployed[clientVariable] == "" {
+		variables[clientVariable] = client
+	}
+	if deployed[prefix+deployenv.UserPoolIssuer] != "" {
+		variables[prefix+deployenv.UserPoolIssuer], variables[prefix+deployenv.UserPoolClientID] = d.issuer, client
+	}
+	variables[d.options.providerVariable] = d.issuer
+	return variables
+}
+
+func hasBroker(api *apimodel.API) bool {
+	return slices.ContainsFunc(api.Routes, func(r *apimodel.Route) bool { return r.Role == mcproutes.RoleCallback })
 }
 
 // lambdasOf returns one integration for each of an API's functions.
@@ -113,24 +107,24 @@ func readEnvFlags(flags []string) (map[string]string, error) {
 	return variables, nil
 }
 
-func chooseBootstraps(lambdas []*apimodel.Lambda, flags []string) (map[*apimodel.Function]string, error) {
-	bootstraps := map[*apimodel.Function]string{}
+func chooseBootstraps(lambdas []*apimodel.Lambda, flags []string) (map[*apimodel.Function]bootstrap, error) {
+	bootstraps := map[*apimodel.Function]bootstrap{}
 	var names []string
 	for _, lambda := range lambdas {
 		f := lambda.Function
 		names = append(names, f.Name)
 		path := filepath.Join(f.CodeDir, "bootstrap")
 		if _, err := os.Stat(path); err == nil && f.CodeDir != "" {
-			bootstraps[f] = path
+			bootstraps[f] = bootstrap{path: path}
 		}
 	}
 	for _, flag := range flags {
 		name, file, _ := strings.Cut(flag, "=")
 		switch i := slices.Index(names, name); {
 		case i >= 0 && file != "":
-			bootstraps[lambdas[i].Function] = file
+			bootstraps[lambdas[i].Function] = bootstrap{path: file, isGiven: true}
 		case len(lambdas) == 1 && flag != "":
-			bootstraps[lambdas[0].Function] = flag
+			bootstraps[lambdas[0].Function] = bootstrap{path: flag, isGiven: true}
 		default:
 			return nil, fmt.Errorf("--bootstrap is %q; give FUNCTION=FILE, with one of the API's functions: %q", flag, names)
 		}

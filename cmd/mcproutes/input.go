@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/cfn"
@@ -35,7 +36,7 @@ func (s *streams) load(optionalPath []string) (*apimodel.App, error) {
 	return cfn.Load(path)
 }
 
-// chooseAPIs loads the APIs that an --api flag names, or all if it is empty.
+// chooseAPIs loads the APIs that an --api flag names, whole or in part, or all if it is empty.
 func (s *streams) chooseAPIs(optionalPath []string, name string) ([]*apimodel.API, error) {
 	app, err := s.load(optionalPath)
 	if err != nil {
@@ -48,10 +49,19 @@ func (s *streams) chooseAPIs(optionalPath []string, name string) ([]*apimodel.AP
 	chosen := slices.DeleteFunc(slices.Clone(apis), func(api *apimodel.API) bool {
 		return name != "" && name != api.Name() && name != api.ID
 	})
-	if len(chosen) == 0 {
-		return nil, fmt.Errorf("--api is %q, which the templates do not have; use one of %q", name, namesOf(apis))
+	if len(chosen) > 0 {
+		return chosen, nil
 	}
-	return chosen, nil
+	chosen = slices.DeleteFunc(slices.Clone(apis), func(api *apimodel.API) bool {
+		return !strings.Contains(strings.ToLower(api.Name()), strings.ToLower(name))
+	})
+	switch len(chosen) {
+	case 0:
+		return nil, fmt.Errorf("--api is %q, which the templates do not have; use one of %q", name, namesOf(apis))
+	case 1:
+		return chosen, nil
+	}
+	return nil, fmt.Errorf("--api is %q, which is part of each of %q; give more of one name", name, namesOf(chosen))
 }
 
 const noAPI = "the templates have no HTTP API or REST API; WebSocket APIs are not read"

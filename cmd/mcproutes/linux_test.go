@@ -50,7 +50,7 @@ func TestServeLeavesNoProcessBehind(t *testing.T) {
 	// These functions hang, and so would never notice that serve has gone.
 	const alone, withChild = "echo started; exec sleep 3600", "sleep 3600 & echo started; wait"
 	for signal, script := range map[syscall.Signal]string{syscall.SIGINT: withChild, syscall.SIGTERM: withChild,
-		syscall.SIGHUP: withChild, syscall.SIGKILL: alone} {
+		syscall.SIGHUP: withChild, syscall.SIGQUIT: withChild, syscall.SIGPIPE: withChild, syscall.SIGKILL: alone} {
 		t.Run(signal.String(), func(t *testing.T) {
 			dir, scratch := t.TempDir(), t.TempDir()
 			if err := os.WriteFile(filepath.Join(dir, "bootstrap"), fmt.Appendf(nil, "#!/bin/sh\n%s\n", script),
@@ -59,7 +59,8 @@ func TestServeLeavesNoProcessBehind(t *testing.T) {
 			}
 			serve := exec.Command("mcproutes", "serve", "--port", "0", "--bootstrap", "bootstrap", "-")
 			serve.Dir, serve.Stdin, serve.Env = dir, strings.NewReader(template), append(os.Environ(), "TMPDIR="+scratch)
-			stdout, stderr := bufio.NewReader(must(serve.StdoutPipe())), bufio.NewReader(must(serve.StderrPipe()))
+			log := must(serve.StdoutPipe())
+			stdout, stderr := bufio.NewReader(log), bufio.NewReader(must(serve.StderrPipe()))
 			if err := serve.Start(); err != nil {
 				t.Fatal(err)
 			}
@@ -72,7 +73,13 @@ func TestServeLeavesNoProcessBehind(t *testing.T) {
 			if line := must(stderr.ReadString('\n')); line != "started\n" {
 				t.Errorf("the function printed %q", line)
 			}
-			if err := serve.Process.Signal(signal); err != nil {
+			if signal == syscall.SIGPIPE {
+				// serve finds its stdout closed when it logs this request, whose head is too large.
+				_ = log.Close()
+				if response, err := http.Get(words[len(words)-1] + "/" + strings.Repeat("a", 11_000)); err == nil {
+					response.Body.Close()
+				}
+			} else if err := serve.Process.Signal(signal); err != nil {
 				t.Fatal(err)
 			}
 			// Every process holds this pipe open, so it ends only when they all have.

@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
+var errMarkdownAndJSON = errors.New("--markdown and --json are both set; choose one")
+
 func listCommand(s *streams) *cobra.Command {
 	var markdown bool
 	command := &cobra.Command{
@@ -18,7 +20,7 @@ func listCommand(s *streams) *cobra.Command {
 		Args: argumentCount(0, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if markdown && s.json {
-				return errors.New("--markdown and --json are both set; choose one")
+				return errMarkdownAndJSON
 			}
 			app, err := s.load(args)
 			if err != nil {

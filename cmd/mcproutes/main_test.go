@@ -34,6 +34,7 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			path, err := exec.LookPath("function")
 			env.Setenv("FUNCTION", path)
+			env.Setenv("NEWLINE", "\n")
 			return err
 		},
 	})

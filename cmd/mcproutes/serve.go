@@ -2,25 +2,22 @@ package main
 
 import (
 	"context"
-	"encoding/json"
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
 	"net"
 	"net/http"
 	"os"
 	"os/signal"
-	"slices"
+	"path/filepath"
+	"regexp"
 	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
 
-	"github.com/mcpfamily/mcpfamily/internal/apimodel"
-	"github.com/mcpfamily/mcpfamily/internal/gateway"
-	"github.com/mcpfamily/mcpfamily/internal/routetable"
+	"github.com/mcpfamily/mcpfamily/internal/deployenv"
+	"github.com/mcpfamily/mcpfamily/internal/devprovider"
 	"github.com/spf13/cobra"
 )
 
@@ -29,6 +26,9 @@ type serveOptions struct {
 	api                              string
 	env, bootstraps                  []string
 	skipAuthorizers, renameChallenge bool
+	watch                            bool
+	// providerVariable is empty without --dev-provider.
+	providerVariable, devUser string
 }
 
 func serveCommand(s *streams) *cobra.Command {
@@ -38,25 +38,36 @@ func serveCommand(s *streams) *cobra.Command {
 		Short: "Run an API and its functions on loopback, for development",
 		Long: `Run an API and its functions on loopback, for development only, until interrupted.
 
-A function runs from the bootstrap file in its asset. A Go binary for another
-system is built again for this one, so run this inside the function's module.
-It gets the template's environment, with the API's address made local.`,
-		Example: `  mcproutes serve --port 8080 --env OAUTH_ISSUER=http://127.0.0.1:9000
+A function runs from the bootstrap file in its asset. A Go binary is built again
+from its source, so run this inside the function's module. It gets the template's
+environment, with the API's address made local.`,
+		Example: `  mcproutes serve --dev-provider --watch
+  mcproutes serve --port 8080 --env OAUTH_ISSUER=http://127.0.0.1:9000
   mcproutes serve --bootstrap Function=./bootstrap template.yaml`,
 		Args: argumentCount(0, 1),
 		RunE: func(command *cobra.Command, args []string) error {
-			api, err := s.chooseOneAPI(args, options.api)
-			if err != nil {
+			path := defaultPath
+			if len(args) > 0 {
+				path = args[0]
+			}
+			if err := options.check(path); err != nil {
 				return err
 			}
-			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+			// With this, a write to a closed stdout is an error to act on, not the end of the process.
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 			defer stop()
-			return s.serve(ctx, api, &options)
+			return s.serve(ctx, path, &options)
 		},
 	}
 	flags := command.Flags()
 	flags.Uint16Var(&options.port, "port", 8080, "listen on this `PORT` of 127.0.0.1; 0 picks a free one")
-	flags.StringVar(&options.api, "api", "", "serve the API with this `NAME`, as list shows it")
+	flags.StringVar(&options.api, "api", "", "serve the API whose name, as list shows it, has this `PART`")
+	flags.BoolVar(&options.watch, "watch", false, "build again when Go source changes, and reload when the template does")
+	flags.StringVar(&options.providerVariable, "dev-provider", "",
+		"start an OAuth provider that logs anyone in, and give the functions its address in `VARIABLE`")
+	flags.Lookup("dev-provider").NoOptDefVal = "OAUTH_ISSUER"
+	flags.StringVar(&options.devUser, "dev-user", "", "have that provider log everyone in as `NAME`, with no page")
 	flags.StringArrayVar(&options.env, "env", nil,
 		"give the functions `NAME=VALUE`, or pass NAME on from this shell; may be repeated")
 	flags.StringArrayVar(&options.bootstraps, "bootstrap", nil,
@@ -68,88 +79,81 @@ It gets the template's environment, with the API's address made local.`,
 	return command
 }
 
-func (s *streams) serve(ctx context.Context, api *apimodel.API, options *serveOptions) error {
+var variableSyntax = regexp.MustCompile(`^([A-Za-z]\w*)?$`)
+
+func (o *serveOptions) check(path string) error {
+	switch {
+	case o.watch && path == stdinPath:
+		return errors.New("--watch is set, but standard input cannot be read again; name a file or a folder")
+	case o.devUser != "" && o.providerVariable == "":
+		return errors.New("--dev-user is set without --dev-provider; add that")
+	case !variableSyntax.MatchString(o.providerVariable):
+		return fmt.Errorf("--dev-provider is %q; give the name of an environment variable, such as OAUTH_ISSUER",
+			o.providerVariable)
+	}
+	return nil
+}
+
+func (s *streams) serve(ctx context.Context, path string, options *serveOptions) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	run := &session{
+		streams: s, options: options, path: path, log: &serveLog{streams: s, onClosed: stop},
+		watched: watched{}, built: map[string]bool{},
+	}
+	for _, pattern := range templatesAt(path) {
+		run.watched[pattern] = look(pattern)
+	}
+	api, err := s.chooseOneAPI([]string{path}, options.api)
+	if err != nil {
+		return err
+	}
 	listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(int(options.port)))
 	if err != nil {
 		return fmt.Errorf("--port is %d: %w; choose another, or 0 for any free one", options.port, err)
 	}
 	defer listener.Close()
-	origin := "http://" + listener.Addr().String()
+	run.origin = "http://" + listener.Addr().String()
+	if options.providerVariable != "" {
+		provider, err := devprovider.Start(devprovider.Options{SendsIss: hasBroker(api), User: options.devUser})
+		if err != nil {
+			return err
+		}
+		defer provider.Close()
+		run.issuer, run.log.issuer = provider.Issuer, provider.Issuer
+		s.tell("%s is %s, a provider that logs anyone in", options.providerVariable, provider.Issuer)
+	}
 
-	functions, stop, err := s.startFunctions(ctx, api, origin, options)
-	if err != nil {
+	if run.stateDir, err = os.MkdirTemp("", "mcproutes"); err != nil {
 		return err
 	}
-	defer stop()
-	log := &serveLog{streams: s}
-	g := gateway.New(gateway.Config{
-		API:             api,
-		Functions:       functions,
-		SkipAuthorizers: options.skipAuthorizers,
-		RenameChallenge: options.renameChallenge,
-		Log:             log.request,
-	})
-	served := s.tellRefusals(g, api)
-	if served == 0 {
-		return fmt.Errorf("%s has no route that can be served", api.Name())
+	defer run.close()
+	// One key for the whole run lets a broker's logins outlast a reload.
+	key := []byte(rand.Text() + rand.Text())
+	if err := os.WriteFile(filepath.Join(run.stateDir, deployenv.BrokerLocalKeyFile), key, 0o600); err != nil {
+		return err
 	}
-	log.listening(api.Name(), origin+api.Mounts()[0].Prefix, served)
+	if err := run.deploy(ctx, api); err != nil && ctx.Err() == nil {
+		return err
+	}
+	return run.serveUntil(ctx, listener)
+}
 
-	server := &http.Server{Handler: g, ReadHeaderTimeout: 30 * time.Second}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+func (s *session) serveUntil(ctx context.Context, listener net.Listener) error {
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // being stopped during the first build is no failure
+	}
+	ctx, stop := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer stop()
+	if s.options.watch {
+		watching.Go(func() { s.keepFresh(ctx) })
+	}
+	server := &http.Server{Handler: s, ReadHeaderTimeout: 30 * time.Second}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil
-}
-
-// tellRefusals gives one message for each reason, and counts the other routes.
-func (s *streams) tellRefusals(g *gateway.Gateway, api *apimodel.API) (served int) {
-	keysByReason := map[string][]string{}
-	for _, route := range api.Routes {
-		if why := g.Refusal(route); why != "" {
-			keysByReason[why] = append(keysByReason[why], route.Key)
-		} else {
-			served++
-		}
-	}
-	for _, why := range slices.Sorted(maps.Keys(keysByReason)) {
-		keys, more := keysByReason[why], ""
-		if len(keys) > 1 {
-			more = fmt.Sprintf(" (and %d more)", len(keys)-1)
-		}
-		s.tell("not serving %q%s: %s", keys[0], more, why)
-	}
-	return served
-}
-
-// A serveLog prints one line an event, as text or as JSON.
-type serveLog struct {
-	*streams
-	mu sync.Mutex
-}
-
-func (l *serveLog) print(text string, fields map[string]any) {
-	if text = routetable.Printable(text); l.json {
-		encoded, _ := json.Marshal(fields) // strings and numbers always encode
-		text = string(encoded)
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	_, _ = io.WriteString(l.stdout, text+"\n") // a lost line is no reason to fail a request
-}
-
-func (l *serveLog) listening(api, url string, routes int) {
-	l.print(fmt.Sprintf("serving %s of %s at %s", routetable.Count(routes, "route"), api, url),
-		map[string]any{"event": "listening", "api": api, "url": url, "routes": routes})
-}
-
-func (l *serveLog) request(e gateway.Entry) {
-	parts := []string{
-		fmt.Sprintf("%d %s %s %dms", e.Status, e.Method, e.Path, e.Duration.Milliseconds()), e.Route, e.Problem,
-	}
-	l.print(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " | "), map[string]any{
-		"event": "request", "method": e.Method, "path": e.Path, "route": e.Route,
-		"status": e.Status, "milliseconds": e.Duration.Milliseconds(), "problem": e.Problem,
-	})
 }

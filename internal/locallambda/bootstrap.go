@@ -8,42 +8,77 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 )
 
-// ForThisMachine returns the absolute path of a bootstrap that runs here. A Go
-// binary for another system is built again into buildDir, from the current
-// source of the package that it names. Anything else is taken as it is.
-func ForThisMachine(ctx context.Context, bootstrap, buildDir string) (string, error) {
-	bootstrap, err := filepath.Abs(bootstrap)
-	if err != nil {
-		return "", err
-	}
-	if info, err := buildinfo.ReadFile(bootstrap); err == nil {
-		settings := map[string]string{}
-		for _, setting := range info.Settings {
-			settings[setting.Key] = setting.Value
-		}
-		if settings["GOOS"] != runtime.GOOS || settings["GOARCH"] != runtime.GOARCH {
-			return rebuild(ctx, info.Path, settings, buildDir)
-		}
-	}
-	return exec.LookPath(bootstrap)
+// GoBinary is what a Go bootstrap says about how it was built.
+type GoBinary struct {
+	// Package is its main package.
+	Package  string
+	settings map[string]string
 }
 
-func rebuild(ctx context.Context, mainPackage string, settings map[string]string, buildDir string) (string, error) {
-	dir, err := os.MkdirTemp(buildDir, "")
+// ReadGoBinary returns nil for a file that is not a Go binary.
+func ReadGoBinary(path string) *GoBinary {
+	info, err := buildinfo.ReadFile(path)
+	if err != nil {
+		return nil
+	}
+	binary := &GoBinary{Package: info.Path, settings: map[string]string{}}
+	for _, setting := range info.Settings {
+		binary.settings[setting.Key] = setting.Value
+	}
+	return binary
+}
+
+// System is what the binary is for, such as "linux/arm64".
+func (b *GoBinary) System() string { return b.settings["GOOS"] + "/" + b.settings["GOARCH"] }
+
+// RunsHere reports whether that is this machine.
+func (b *GoBinary) RunsHere() bool { return b.System() == runtime.GOOS+"/"+runtime.GOARCH }
+
+// goCommand runs in the current folder, for this machine, with the binary's own tags.
+func (b *GoBinary) goCommand(ctx context.Context, verb string, flags ...string) *exec.Cmd {
+	args := append([]string{verb, "-tags=" + b.settings["-tags"]}, flags...)
+	cmd := exec.CommandContext(ctx, "go", append(args, "--", b.Package)...)
+	cmd.Env = append(os.Environ(), "GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH)
+	cmd.Env = append(cmd.Env, "CGO_ENABLED="+b.settings["CGO_ENABLED"])
+	// The compilers that it starts must end with it.
+	isolate(cmd)
+	cmd.Cancel = func() error { kill(cmd); return nil }
+	return cmd
+}
+
+// Build builds the package's current source into dir, and returns the new binary's path.
+func (b *GoBinary) Build(ctx context.Context, dir string) (string, error) {
+	dir, err := os.MkdirTemp(dir, "")
 	if err != nil {
 		return "", err
 	}
 	// Windows needs the extension, and no other system minds it.
 	binary := filepath.Join(dir, "bootstrap.exe")
-	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-tags="+settings["-tags"], "-o", binary, "--",
-		mainPackage)
-	build.Env = append(os.Environ(), "GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH,
-		"CGO_ENABLED="+settings["CGO_ENABLED"])
+	build := b.goCommand(ctx, "build", "-trimpath", "-buildvcs=false", "-ldflags="+b.settings["-ldflags"], "-o", binary)
+	build.Env = append(build.Env, "GOTMPDIR="+dir)
 	if output, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("it is for %s/%s, and building %s for this machine, in the current folder, failed (%w): %s",
-			settings["GOOS"], settings["GOARCH"], mainPackage, err, output)
+		return "", fmt.Errorf("building %s for this machine, in the current folder, failed (%w):\n%s", b.Package, err, output)
 	}
 	return binary, nil
 }
+
+// Sources returns patterns for the files that the package is built from, but for the
+// standard library's and those of downloaded modules.
+func (b *GoBinary) Sources(ctx context.Context) (patterns []Pattern) {
+	const format = `{{if and .Module (or .Module.Main .Module.Replace)}}{{$dir := .Dir}}` +
+		"{{$dir}}\t*.go\n{{.Module.Dir}}\tgo.*\n{{range .EmbedFiles}}{{$dir}}\t{{.}}\n{{end}}{{end}}"
+	// With -e it lists what it can of a package that does not compile.
+	listing, _ := b.goCommand(ctx, "list", "-e", "-deps", "-f", format).Output()
+	for line := range strings.Lines(string(listing)) {
+		if dir, glob, ok := strings.Cut(strings.TrimRight(line, "\r\n"), "\t"); ok {
+			patterns = append(patterns, Pattern{dir, glob})
+		}
+	}
+	return patterns
+}
+
+// Pattern names files: those under Dir that match Glob, which has slashes on any system.
+type Pattern struct{ Dir, Glob string }

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/mcpfamily/mcpfamily/internal/locallambda"
+)
+
+// A bootstrap is the file that a function is to run from.
+type bootstrap struct {
+	path string
+	// isGiven means that the user named it, and so wants that very file if it can run.
+	isGiven bool
+}
+
+// runnable returns the absolute path of a bootstrap that runs here. A Go binary is built
+// again from its current source, since nothing shows how old it is.
+func (d *deployment) runnable(ctx context.Context, name string, b bootstrap) (string, error) {
+	path, err := filepath.Abs(b.path)
+	if err != nil {
+		return "", err
+	}
+	binary := locallambda.ReadGoBinary(path)
+	if binary == nil || (b.isGiven && binary.RunsHere()) {
+		d.watch(locallambda.Pattern{Dir: filepath.Dir(path), Glob: filepath.Base(path)})
+		if binary != nil {
+			d.tell("%s runs from %s as it is, however old", name, b.path)
+		}
+		return exec.LookPath(path)
+	}
+
+	if d.options.watch {
+		d.watch(binary.Sources(ctx)...)
+	}
+	d.tell("building %s from %s", name, binary.Package)
+	built, err := binary.Build(ctx, d.buildDir)
+	switch {
+	case err == nil:
+		d.built[binary.Package] = true
+		return built, nil
+	case !binary.RunsHere():
+		return "", fmt.Errorf("it is for %s, and %w", binary.System(), err)
+	case d.built[binary.Package]:
+		return "", err // the last good build is newer than the asset
+	}
+	d.tell("%s runs from its asset, which may be older than its source: %v", name, err)
+	return exec.LookPath(path)
+}

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/mcpfamily/mcpfamily/internal/gateway"
+	"github.com/mcpfamily/mcpfamily/internal/routetable"
+)
+
+// A serveLog prints one line an event, as text or as JSON.
+type serveLog struct {
+	*streams
+	issuer string // of --dev-provider
+	// onClosed is called when nobody reads the log any more.
+	onClosed func()
+	mu       sync.Mutex
+}
+
+func (l *serveLog) print(text string, fields map[string]any) {
+	if text = routetable.Printable(text); l.json {
+		encoded, _ := json.Marshal(fields) // strings and numbers always encode
+		text = string(encoded)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if _, err := io.WriteString(l.stdout, text+"\n"); err != nil {
+		l.onClosed()
+	}
+}
+
+func (l *serveLog) serving(isFirst bool, api, url string, routes int) {
+	text := fmt.Sprintf("serving %s of %s at %s", routetable.Count(routes, "route"), api, url)
+	fields := map[string]any{"event": "listening", "api": api, "url": url, "routes": routes}
+	if l.issuer != "" {
+		fields["issuer"] = l.issuer
+	}
+	if !isFirst {
+		text, fields["event"] = "reloaded: "+text, "reloaded"
+	}
+	l.print(text, fields)
+}
+
+func (l *serveLog) request(e gateway.Entry) {
+	parts := []string{
+		fmt.Sprintf("%d %s %s %dms", e.Status, e.Method, e.Path, e.Duration.Milliseconds()), e.Route, e.Problem,
+	}
+	l.print(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " | "), map[string]any{
+		"event": "request", "method": e.Method, "path": e.Path, "route": e.Route,
+		"status": e.Status, "milliseconds": e.Duration.Milliseconds(), "problem": e.Problem,
+	})
+}

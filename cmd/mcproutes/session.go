@@ -1,0 +1,134 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
+	"github.com/mcpfamily/mcpfamily/internal/gateway"
+	"github.com/mcpfamily/mcpfamily/internal/locallambda"
+)
+
+// A session is one run of serve. It outlasts the deployments that --watch makes.
+type session struct {
+	*streams
+	options *serveOptions
+	path    string // of the templates
+	origin  string
+	log     *serveLog
+	// stateDir stands in for tables and secrets, and holds what is built.
+	stateDir string
+	// issuer is the address of the provider of --dev-provider.
+	issuer  string
+	watched watched
+	// built has the packages that have been built from source at least once.
+	built map[string]bool
+
+	mu      sync.Mutex
+	current *deployment
+	// retiring waits for the deployments that have been replaced.
+	retiring sync.WaitGroup
+}
+
+// A deployment is an API, and the processes of its functions.
+type deployment struct {
+	*session
+	api      *apimodel.API
+	buildDir string
+	pools    []*locallambda.Pool
+	gateway  *gateway.Gateway
+	inFlight sync.WaitGroup
+}
+
+// deploy serves an API in the place of the current one. After an error, that one goes on.
+func (s *session) deploy(ctx context.Context, api *apimodel.API) (err error) {
+	d := &deployment{session: s, api: api}
+	if d.buildDir, err = os.MkdirTemp(s.stateDir, "build"); err != nil {
+		return err
+	}
+	served, err := d.start(ctx)
+	if err != nil {
+		d.stop()
+		return err
+	}
+	s.mu.Lock()
+	old := s.current
+	s.current = d
+	s.mu.Unlock()
+	s.log.serving(old == nil, api.Name(), s.origin+api.Mounts()[0].Prefix, served)
+	if old != nil {
+		s.retiring.Go(func() {
+			old.inFlight.Wait()
+			old.stop()
+		})
+	}
+	return nil
+}
+
+func (d *deployment) start(ctx context.Context) (served int, err error) {
+	functions, err := d.startFunctions(ctx)
+	if err != nil {
+		return 0, err
+	}
+	d.gateway = gateway.New(gateway.Config{
+		API:             d.api,
+		Functions:       functions,
+		SkipAuthorizers: d.options.skipAuthorizers,
+		RenameChallenge: d.options.renameChallenge,
+		Log:             d.log.request,
+	})
+	if served = d.tellRefusals(); served == 0 {
+		return 0, fmt.Errorf("%s has no route that can be served", d.api.Name())
+	}
+	return served, nil
+}
+
+// tellRefusals gives one message for each reason, and counts the other routes.
+func (d *deployment) tellRefusals() (served int) {
+	keysByReason := map[string][]string{}
+	for _, route := range d.api.Routes {
+		if why := d.gateway.Refusal(route); why != "" {
+			keysByReason[why] = append(keysByReason[why], route.Key)
+		} else {
+			served++
+		}
+	}
+	for _, why := range slices.Sorted(maps.Keys(keysByReason)) {
+		keys, more := keysByReason[why], ""
+		if len(keys) > 1 {
+			more = fmt.Sprintf(" (and %d more)", len(keys)-1)
+		}
+		d.tell("not serving %q%s: %s", keys[0], more, why)
+	}
+	return served
+}
+
+func (d *deployment) stop() {
+	for _, pool := range d.pools {
+		pool.Close()
+	}
+	_ = os.RemoveAll(d.buildDir) // the session's folder goes in the end
+}
+
+func (s *session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.mu.Lock()
+	d := s.current
+	d.inFlight.Add(1)
+	s.mu.Unlock()
+	defer d.inFlight.Done()
+	d.gateway.ServeHTTP(w, r)
+}
+
+// close ends every process, and removes all that was made. No deployment may be starting.
+func (s *session) close() {
+	if s.current != nil {
+		s.current.stop()
+	}
+	s.retiring.Wait()
+	_ = os.RemoveAll(s.stateDir) // at worst the system clears it later
+}
