@@ -10,6 +10,7 @@ PROVIDER_PORT ?= 9000
 # npm rewrites this file in node_modules whenever it installs.
 INSTALLED = node_modules/.package-lock.json
 PEERS = integ/node/dist/provider.js
+BACKEND = examples/proxy/backend
 BUILD_FOR_LAMBDA = CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go build -trimpath -buildvcs=false -ldflags='-s -w' -tags lambda.norpc
 
 .PHONY: synth test bench dev function cli peers clean
@@ -29,20 +30,24 @@ bench:
 # Serves an example, by default the broker's, and a throwaway OAuth provider on loopback.
 dev: EXAMPLE = broker
 dev: synth peers
-	@exec node integ/node/dist/dev.js bin/mcproutes $(PORT) $(PROVIDER_PORT) cdk.out
+	@exec node integ/node/dist/dev.js bin/mcproutes $(PORT) $(PROVIDER_PORT) cdk.out \
+		$(if $(filter proxy,$(EXAMPLE)),$(BACKEND)/dist/server.js)
 
 # cdk.json runs this. Without a VCS stamp, the asset's hash changes only when the code does.
 function:
 	$(BUILD_FOR_LAMBDA) -o build/function/bootstrap ./examples/function
-	$(BUILD_FOR_LAMBDA) -o build/broker-function/bootstrap ./examples/broker/function
-	$(BUILD_FOR_LAMBDA) -o build/streaming-function/bootstrap ./examples/streaming/function
-	$(BUILD_FOR_LAMBDA) -o build/tenants-function/bootstrap ./examples/tenants/function
+	for example in broker proxy streaming tenants; do \
+		$(BUILD_FOR_LAMBDA) -o build/$$example-function/bootstrap ./examples/$$example/function || exit; \
+	done
 
 cli:
 	go build -o bin/mcproutes ./cmd/mcproutes
 
 # The programs that the integration tests and "make dev" talk to.
-peers: $(PEERS)
+peers: $(PEERS) $(BACKEND)/dist/server.js
+
+$(BACKEND)/dist/server.js: $(BACKEND)/$(INSTALLED) $(BACKEND)/tsconfig.json $(BACKEND)/server.ts
+	cd $(BACKEND) && npm run --silent build
 
 $(PEERS): integ/node/$(INSTALLED) integ/node/tsconfig.json $(wildcard integ/node/src/*.ts)
 	cd integ/node && npm run --silent build
@@ -50,8 +55,8 @@ $(PEERS): integ/node/$(INSTALLED) integ/node/tsconfig.json $(wildcard integ/node
 $(INSTALLED): package-lock.json
 	npm ci --no-audit --no-fund
 
-integ/node/$(INSTALLED): integ/node/package-lock.json
-	cd integ/node && npm ci --no-audit --no-fund
+%/$(INSTALLED): %/package-lock.json
+	cd $* && npm ci --no-audit --no-fund
 
 clean:
-	rm -rf bin build cdk.out node_modules integ/node/node_modules integ/node/dist
+	rm -rf bin build cdk.out node_modules integ/node/node_modules integ/node/dist $(BACKEND)/node_modules $(BACKEND)/dist

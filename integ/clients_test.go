@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"html"
 	"io"
 	"net/http"
 	"net/http/cookiejar"
@@ -158,6 +159,8 @@ func followLogin(ctx context.Context, args *auth.AuthorizationArgs) (*auth.Autho
 
 var consentForm = regexp.MustCompile(`action="([^"]+)">\s*<input type="hidden" name="request" value="([^"]+)"`)
 
+var devLoginForm = regexp.MustCompile(`action="([^"]+)">\s*<p><label>User`)
+
 // browse follows a login as a user does, and allows on any consent page. It returns the
 // client's redirect URI with its code, which it does not fetch.
 func browse(ctx context.Context, start string) (end *url.URL, err error) {
@@ -178,10 +181,12 @@ func browse(ctx context.Context, start string) (end *url.URL, err error) {
 		}
 		page := string(must(io.ReadAll(response.Body)))
 		_ = response.Body.Close()
-		form := consentForm.FindStringSubmatch(page)
+		form, devLogin := consentForm.FindStringSubmatch(page), devLoginForm.FindStringSubmatch(page)
 		switch {
 		case end != nil && end.Query().Has("code"):
 			return end, nil
+		case form == nil && devLogin != nil:
+			form = []string{"", html.UnescapeString(devLogin[1]), "&user=page-user&tenants=globex+acme"}
 		case form == nil:
 			return nil, fmt.Errorf("the login ended with %s, %v: %s", response.Status, end, page)
 		}

@@ -206,8 +206,12 @@ func TestTenantsStayApartThroughTheWholeChain(t *testing.T) {
 }
 
 func TestMakeDev(t *testing.T) {
-	for _, example := range []string{"broker", "server", "streaming"} {
-		url := start(t, script(t, "dev", built(t, "./cmd/mcproutes"), "0", "0", synthesized(t, example)), "/acme/mcp")
+	for _, example := range []string{"broker", "streaming", "proxy"} {
+		args := []string{built(t, "./cmd/mcproutes"), "0", "0", synthesized(t, example)}
+		if example == "proxy" {
+			args = append(args, installed(t, "examples/proxy/backend/dist/server.js"))
+		}
+		url := start(t, script(t, "dev", args...), "/acme/mcp")
 		if got := typeScriptClient(t, url, "test-ts-dev", false); got[1].Tenant != "acme" {
 			t.Errorf("whoami said %+v", got)
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/mcpfamily/mcpfamily/internal/apicheck"
 )
 
-var examples = []string{"server", "existingapi", "domain", "broker", "streaming", "tenants"}
+var examples = []string{"server", "existingapi", "domain", "broker", "streaming", "tenants", "proxy"}
 
 func TestEveryExampleSynthesizesAndPassesCheck(t *testing.T) {
 	for _, entry := range must(os.ReadDir("examples")) {

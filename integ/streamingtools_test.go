@@ -4,6 +4,7 @@ package integ_test
 
 import (
 	"net"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,7 +28,11 @@ func TestACallOutlastsThirtySeconds(t *testing.T) {
 // startSDKFixture runs the Go SDK's own conformance server.
 func startSDKFixture(t *testing.T) (url string) {
 	address := freeAddress()
-	fixture := command(t, built(t, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server"), "-http", address)
+	return startAt(t, address, command(t, built(t, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server"), "-http", address))
+}
+
+// startAt runs a server until the test ends, and waits until it listens.
+func startAt(t *testing.T, address string, fixture *exec.Cmd) (url string) {
 	must(0, fixture.Start())
 	t.Cleanup(func() { _ = fixture.Wait() }) // it was told to stop
 	for ctx := withinAMinute(t); ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
@@ -64,4 +69,15 @@ func TestConformanceWithTheCurrentRevision(t *testing.T) {
 			}
 		})
 	}
+}
+
+// This server has sessions, and answers with event streams.
+func TestClientsCallAPythonServerThroughTheProxy(t *testing.T) {
+	address := freeAddress()
+	_, port, _ := net.SplitHostPort(address)
+	backend := inDir(".", command(t, tool(t, "MCP_PYTHON"), "integ/python/backend.py", port), "BACKEND_KEY="+backendKey)
+	backendURL := startAt(t, address, backend) + "/"
+	wantAda(t, serveProxy(t, backendURL, synthesized(t, "proxy")))
+	wantAda(t, serveProxy(t, backendURL, "--bootstrap", built(t, "./examples/proxy/function"),
+		synthesizeBehind(t, streamingDoor, mcproutes.Family{})))
 }

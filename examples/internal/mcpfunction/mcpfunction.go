@@ -29,6 +29,11 @@ func NewForTenants(stack awscdk.Stack) awslambda.Function {
 	return add(stack, "build/tenants-function", 29, withIssuer())
 }
 
+// NewProxy adds the function in examples/proxy/function.
+func NewProxy(stack awscdk.Stack) awslambda.Function {
+	return add(stack, "build/proxy-function", 29, withIssuer())
+}
+
 func withIssuer() map[string]*string {
 	return map[string]*string{"OAUTH_ISSUER": jsii.String("https://login.example.com")}
 }

@@ -7,9 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"os"
 	"runtime/debug"
-	"slices"
 
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -28,23 +26,6 @@ func New() *mcp.Server {
 		Description: "Says who is calling, and at which tenant's endpoint.",
 	}, whoami)
 	return server
-}
-
-// Config is that of examples/function, for a server.
-func Config(server *mcp.Server, options *mcp.StreamableHTTPOptions) (mcpfacade.Config, error) {
-	config, err := mcpfacade.ConfigFromEnv("")
-	config.Handler = Handler(server, options)
-	config.Permit = isMember
-	config.Provider = &mcpfacade.Provider{Issuer: os.Getenv("OAUTH_ISSUER"), RequiredScopes: []string{"mcp"}}
-	if os.Getenv("OAUTH_MODE") == "direct" {
-		config.Provider.Mode = mcpfacade.ModeDirect
-	}
-	return config, err
-}
-
-func isMember(_ context.Context, endpoint mcpfacade.Endpoint, claims *mcpfacade.Claims) (bool, error) {
-	tenants, _ := claims.Raw["tenants"].([]any)
-	return slices.Contains(tenants, any(endpoint.ClientNamespace)), nil
 }
 
 // Handler serves a server behind the facade.

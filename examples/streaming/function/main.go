@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/mcpfamily/mcpfamily/examples/internal/login"
 	"github.com/mcpfamily/mcpfamily/examples/internal/mcpserver"
 	"github.com/mcpfamily/mcpfamily/mcpfacade"
 	"github.com/mcpfamily/mcpfamily/mcplambda"
@@ -21,11 +22,12 @@ func main() {
 	server := mcpserver.New()
 	mcp.AddTool(server, &mcp.Tool{Name: "countdown", Description: "Counts down, and reports each second."}, countdown)
 
-	// Without JSONResponse, the SDK answers with an event stream.
-	config, err := mcpserver.Config(server, &mcp.StreamableHTTPOptions{Stateless: true})
+	config, err := login.Config()
 	if err != nil {
 		log.Fatal(err)
 	}
+	// Without JSONResponse, the SDK answers with an event stream.
+	config.Handler = mcpserver.Handler(server, &mcp.StreamableHTTPOptions{Stateless: true})
 	facade, err := mcpfacade.New(config)
 	if err != nil {
 		log.Fatal(err)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/mcpfamily/mcpfamily/examples/internal/login"
 	"github.com/mcpfamily/mcpfamily/examples/internal/mcpserver"
 	"github.com/mcpfamily/mcpfamily/mcpaws/quota"
 	"github.com/mcpfamily/mcpfamily/mcpfacade"
@@ -21,10 +22,11 @@ import (
 func main() {
 	server := mcpserver.New()
 	mcp.AddTool(server, &mcp.Tool{Name: "delete_report", Description: "Pretends to delete a report."}, deleteReport)
-	config, err := mcpserver.Config(server, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
+	config, err := login.Config()
 	if err != nil {
 		log.Fatal(err)
 	}
+	config.Handler = mcpserver.Handler(server, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
 
 	config.Provider.Rules = &mcpfacade.ScopeRules{
 		Tools: map[string][]string{"delete_report": {"reports:write"}},

@@ -1,10 +1,13 @@
-// Usage: dev.js MCPROUTES PORT PROVIDER-PORT CDK-OUT
-// Runs "mcproutes serve" on a cloud assembly, with a throwaway OAuth provider beside it.
+// Usage: dev.js MCPROUTES PORT PROVIDER-PORT CDK-OUT [BACKEND-SCRIPT]
+// Runs "mcproutes serve" on a cloud assembly, with a throwaway OAuth provider beside it,
+// and the proxy example's backend if that is named.
 import { execFileSync, spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { brokerClient, startProvider } from "./oauth.js";
 
-const [mcproutes = "mcproutes", port = "0", providerPort = "0", assembly = "cdk.out"] = process.argv.slice(2);
+const [mcproutes = "mcproutes", port = "0", providerPort = "0", assembly = "cdk.out", backendScript] = process.argv.slice(2);
 
 // With a broker, clients register there, so the provider need not let them.
 const hasBroker = execFileSync(mcproutes, ["list", "--json", assembly], { encoding: "utf8" }).includes('"role": "callback"');
@@ -15,6 +18,13 @@ const issuer = await startProvider(Number(providerPort), hasBroker ? "closed" : 
 const settings = hasBroker
   ? [`OAUTH_CLIENT_ID=${brokerClient.client_id}`, `OAUTH_CLIENT_SECRET=${brokerClient.client_secret}`]
   : ["OAUTH_MODE=direct"];
+if (backendScript !== undefined) {
+  const key = randomBytes(32).toString("hex");
+  const backend = spawn(process.execPath, [backendScript], { env: { BACKEND_KEY: key }, stdio: ["ignore", "pipe", "inherit"] });
+  process.on("exit", () => backend.kill());
+  const [url] = (await once(createInterface(backend.stdout), "line")) as [string];
+  settings.push(`BACKEND_URL=${url}`, `BACKEND_KEY=${key}`);
+}
 const variables = [`OAUTH_ISSUER=${issuer}`, ...settings].flatMap((setting) => ["--env", setting]);
 const serve = spawn(mcproutes, ["serve", "--port", port, ...variables, assembly], {
   stdio: ["ignore", "pipe", "inherit"],

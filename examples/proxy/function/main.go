@@ -1,0 +1,38 @@
+// Command function is the proxy example's Lambda function. It forwards checked requests
+// to the MCP server at BACKEND_URL, with assertions that are signed with BACKEND_KEY.
+//
+// OAUTH_ISSUER names the OAuth provider. Logins are relayed to it, unless
+// OAUTH_MODE is "direct".
+package main
+
+import (
+	"io"
+	"log"
+	"net/http"
+	"os"
+
+	"github.com/mcpfamily/mcpfamily/examples/internal/login"
+	"github.com/mcpfamily/mcpfamily/mcpfacade"
+	"github.com/mcpfamily/mcpfamily/mcplambda"
+	"github.com/mcpfamily/mcpfamily/mcpproxy"
+)
+
+func main() {
+	config, err := login.Config()
+	if err != nil {
+		log.Fatal(err)
+	}
+	config.Handler, err = mcpproxy.New(mcpproxy.Config{Backend: os.Getenv("BACKEND_URL"), Key: os.Getenv("BACKEND_KEY")})
+	if err != nil {
+		log.Fatal(err)
+	}
+	config.OwnRoutes = map[string]http.HandlerFunc{"GET /health": health}
+
+	facade, err := mcpfacade.New(config)
+	if err != nil {
+		log.Fatal(err)
+	}
+	mcplambda.Start(facade)
+}
+
+func health(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }

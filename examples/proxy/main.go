@@ -1,0 +1,29 @@
+// Command proxy is a CDK app whose MCP server is not in Go. The function checks each
+// request, and forwards it to the server in ./backend, which this app does not deploy.
+package main
+
+import (
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/jsii-runtime-go"
+	"github.com/mcpfamily/mcpfamily/constructs/mcpcdk"
+	"github.com/mcpfamily/mcpfamily/examples/internal/mcpfunction"
+)
+
+func main() {
+	defer jsii.Close()
+	app := awscdk.NewApp(nil)
+	stack := awscdk.NewStack(app, jsii.String("McpProxy"), nil)
+	fn := mcpfunction.NewProxy(stack)
+	fn.AddEnvironment(jsii.String("BACKEND_URL"), jsii.String("https://tools.internal.example.com/"), nil)
+	// The backend reads the same secret. Whoever may read this function's settings can see it too.
+	key := awscdk.SecretValue_SecretsManager(jsii.String("mcp-backend-key"), nil)
+	fn.AddEnvironment(jsii.String("BACKEND_KEY"), key.UnsafeUnwrap(), nil)
+
+	server := mcpcdk.NewServer(stack, jsii.String("Mcp"), &mcpcdk.ServerProps{
+		Handler:   fn,
+		OwnRoutes: []string{"GET /health"},
+	})
+	server.RouteFamily().SuppressNagFindings() // only if you run cdk-nag
+
+	app.Synth(nil)
+}
