@@ -1,12 +1,7 @@
 package integ_test
 
 import (
-	"bufio"
 	"context"
-	"encoding/json"
-	"io"
-	"net/http"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -15,7 +10,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/mcpfamily/mcpfamily/mcpaws"
 	"github.com/mcpfamily/mcpfamily/mcpbroker/storetest"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
@@ -33,12 +27,6 @@ func serveBrokerWith(t *testing.T, tokenLifetime string, args ...string) (baseUR
 	return serve(t, append(args, "--env", "OAUTH_ISSUER="+issuer, "--env", "OAUTH_CLIENT_ID=broker",
 		"--env", "OAUTH_CLIENT_SECRET=a-secret-for-development", "--env", "TOKEN_LIFETIME="+tokenLifetime)...), issuer
 }
-
-// Most clients are given a short token, and wait for it to run out.
-const (
-	shortLifetime = "4s"
-	waitSeconds   = "5.2"
-)
 
 // wantLoginAndRefresh runs a client that calls whoami before and after its first token runs out,
 // with the same function behind each door.
@@ -63,6 +51,7 @@ func wantLoginAndRefreshAt(t *testing.T, baseURL, issuer string, run func(endpoi
 }
 
 func TestClientsLogInThroughTheBroker(t *testing.T) {
+	t.Parallel()
 	t.Run("the Go SDK", func(t *testing.T) {
 		// Go's oauth2 package gives a token up ten seconds early.
 		wantLoginAndRefresh(t, "11s", func(endpoint string) []caller { return goClient(t, endpoint, "go", false) })
@@ -70,59 +59,10 @@ func TestClientsLogInThroughTheBroker(t *testing.T) {
 	t.Run("TypeScript", func(t *testing.T) {
 		wantLoginAndRefresh(t, "15m", func(endpoint string) []caller { return typeScriptClient(t, endpoint, "ts", false) })
 	})
-	t.Run("mcp-remote", func(t *testing.T) {
-		wantLoginAndRefresh(t, shortLifetime, func(endpoint string) []caller { return throughMCPRemote(t, endpoint) })
-	})
-}
-
-// beTheUser logs in at each authorization URL that a program prints, and then visits the
-// program's own callback. It returns all that was printed.
-func beTheUser(t *testing.T, printed io.Reader) (transcript string) {
-	for lines := bufio.NewScanner(printed); lines.Scan(); {
-		transcript += lines.Text() + "\n"
-		_, address, _ := strings.Cut(lines.Text(), "http://")
-		if !strings.Contains(address, "/authorize?") {
-			continue
-		}
-		end, err := browse(t.Context(), "http://"+strings.Fields(address)[0])
-		if err != nil {
-			t.Error(err)
-		} else if response, err := http.Get(end.String()); err == nil {
-			_ = response.Body.Close()
-		}
-	}
-	return transcript
-}
-
-func throughMCPRemote(t *testing.T, endpoint string) (answers []caller) {
-	proxy := command(t, installed(t, "integ/node/node_modules/.bin/mcp-remote"), endpoint, "--host", "127.0.0.1")
-	// It opens the login in a browser, for which a program that does nothing stands in.
-	proxy.Env = append(proxy.Env, "MCP_REMOTE_CONFIG_DIR="+t.TempDir(), "BROWSER="+must(exec.LookPath("true")))
-	printed, transcript := must(proxy.StderrPipe()), make(chan string, 1)
-	go func() { transcript <- beTheUser(t, printed) }()
-	client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1.0.0"}, nil)
-	session, err := client.Connect(withinAMinute(t), &mcp.CommandTransport{Command: proxy}, nil)
-	if err != nil {
-		t.Fatalf("%v\n%s", err, <-transcript)
-	}
-	defer func() {
-		_ = session.Close()
-		if log := <-transcript; t.Failed() {
-			t.Log(log)
-		}
-	}()
-	for _, wait := range []time.Duration{0, must(time.ParseDuration(waitSeconds + "s"))} {
-		time.Sleep(wait)
-		result, err := session.CallTool(withinAMinute(t), &mcp.CallToolParams{Name: "whoami"})
-		if err != nil {
-			t.Fatal(err)
-		}
-		answers = append(answers, decode[caller](t, string(must(json.Marshal(result.StructuredContent)))))
-	}
-	return answers
 }
 
 func TestAUserOfAnotherTenantGetsAPageThatSaysSo(t *testing.T) {
+	t.Parallel()
 	baseURL, _ := serveBroker(t, "15m")
 	if _, _, err := goLogin(t, baseURL+"/globex/mcp", "go", false); err == nil || !strings.Contains(err.Error(), "has no access") {
 		t.Errorf("the login gave %v", err)

@@ -5,6 +5,7 @@ package integ_test
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -14,7 +15,9 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
@@ -41,7 +44,64 @@ func drive(t *testing.T, cmd *exec.Cmd) (answers []caller) {
 	return answers
 }
 
+// These clients are given a short token, and wait for it to run out.
+const (
+	shortLifetime = "4s"
+	waitSeconds   = "5.2"
+)
+
+// beTheUser logs in at each authorization URL that a program prints, and then visits the
+// program's own callback. It returns all that was printed.
+func beTheUser(t *testing.T, printed io.Reader) (transcript string) {
+	for lines := bufio.NewScanner(printed); lines.Scan(); {
+		transcript += lines.Text() + "\n"
+		_, address, _ := strings.Cut(lines.Text(), "http://")
+		if !strings.Contains(address, "/authorize?") {
+			continue
+		}
+		end, err := browse(t.Context(), "http://"+strings.Fields(address)[0])
+		if err != nil {
+			t.Error(err)
+		} else if response, err := http.Get(end.String()); err == nil {
+			_ = response.Body.Close()
+		}
+	}
+	return transcript
+}
+
+func throughMCPRemote(t *testing.T, endpoint string) (answers []caller) {
+	proxy := command(t, installed(t, "integ/node/node_modules/.bin/mcp-remote"), endpoint, "--host", "127.0.0.1")
+	// It opens the login in a browser, for which a program that does nothing stands in.
+	proxy.Env = append(proxy.Env, "MCP_REMOTE_CONFIG_DIR="+t.TempDir(), "BROWSER="+must(exec.LookPath("true")))
+	printed, transcript := must(proxy.StderrPipe()), make(chan string, 1)
+	go func() { transcript <- beTheUser(t, printed) }()
+	client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1.0.0"}, nil)
+	session, err := client.Connect(withinAMinute(t), &mcp.CommandTransport{Command: proxy}, nil)
+	if err != nil {
+		t.Fatalf("%v\n%s", err, <-transcript)
+	}
+	defer func() {
+		_ = session.Close()
+		if log := <-transcript; t.Failed() {
+			t.Log(log)
+		}
+	}()
+	for _, wait := range []time.Duration{0, must(time.ParseDuration(waitSeconds + "s"))} {
+		time.Sleep(wait)
+		result, err := session.CallTool(withinAMinute(t), &mcp.CallToolParams{Name: "whoami"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		answers = append(answers, decode[caller](t, string(must(json.Marshal(result.StructuredContent)))))
+	}
+	return answers
+}
+
 func TestMoreClientsLogInThroughTheBroker(t *testing.T) {
+	t.Parallel()
+	t.Run("mcp-remote", func(t *testing.T) {
+		wantLoginAndRefresh(t, shortLifetime, func(endpoint string) []caller { return throughMCPRemote(t, endpoint) })
+	})
 	t.Run("mcp-go", func(t *testing.T) {
 		wantLoginAndRefresh(t, shortLifetime, func(endpoint string) []caller {
 			return drive(t, inDir("integ/mcpgo", command(t, "go", "run", ".", endpoint, waitSeconds)))
@@ -88,6 +148,7 @@ func TestChromiumGoesThroughConsent(t *testing.T) {
 }
 
 func TestTheConformanceSuitesAuthorizationChecks(t *testing.T) {
+	t.Parallel()
 	baseURL, _ := serveBroker(t, "15m")
 	_, port, _ := net.SplitHostPort(freeAddress())
 	runner := command(t, tool(t, "CONFORMANCE_NODE"), installed(t, "integ/node/node_modules/conformance-next/dist/index.js"),

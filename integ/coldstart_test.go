@@ -68,6 +68,7 @@ func refusingServer(tb testing.TB) string {
 }
 
 func TestAColdStartCallsNothing(t *testing.T) {
+	t.Parallel()
 	for _, f := range functions {
 		reply := coldStart(t, built(t, f.source), f.environment(refusingServer(t)))
 		if !strings.Contains(reply, "https://mcp.example.com/acme/mcp") {

@@ -60,6 +60,7 @@ func startFacade(t *testing.T, config mcpfacade.Config) (baseURL string) {
 }
 
 func TestLoginAtThePlainHandler(t *testing.T) {
+	t.Parallel()
 	inAcmesDirectory := func(endpoint mcpfacade.Endpoint, claims *mcpfacade.Claims) bool {
 		return slices.Contains(claims.Audience, "api://mcp") && claims.Raw["tid"] == "directory-of-"+endpoint.ClientNamespace
 	}
@@ -84,6 +85,7 @@ func TestLoginAtThePlainHandler(t *testing.T) {
 
 // These are the two Cognito recipes of docs/oauth.md.
 func TestLoginWithCognitosScopes(t *testing.T) {
+	t.Parallel()
 	var appClientIDs []string
 	for language := range clients {
 		for kind := range endpoints {
@@ -124,6 +126,7 @@ func TestLoginWithCognitosScopes(t *testing.T) {
 
 // These show that the stand-ins have the gaps that they stand for.
 func TestTheWrongModeFails(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		profile string
 		mode    mcpfacade.Mode
@@ -158,6 +161,7 @@ func serveExample(t *testing.T, issuer, mode string, flags ...string) (baseURL s
 }
 
 func TestLoginThroughTheWholeChain(t *testing.T) {
+	t.Parallel()
 	t.Run("direct", func(t *testing.T) {
 		issuer := startProvider(t, "standard")
 		everyClientLogsIn(t, serveExample(t, issuer, "direct"), issuer, false)
@@ -178,6 +182,7 @@ func TestLoginThroughTheWholeChain(t *testing.T) {
 }
 
 func TestTenantsStayApartThroughTheWholeChain(t *testing.T) {
+	t.Parallel()
 	baseURL := serveExample(t, startProvider(t, "standard"), "direct")
 	bearer := "Bearer " + accessToken(t, baseURL+"/acme/mcp")
 	for path, want := range map[string]int{
@@ -206,6 +211,7 @@ func TestTenantsStayApartThroughTheWholeChain(t *testing.T) {
 }
 
 func TestMakeDev(t *testing.T) {
+	t.Parallel()
 	for _, example := range []string{"broker", "streaming", "proxy"} {
 		args := []string{built(t, "./cmd/mcproutes"), "0", "0", synthesized(t, example)}
 		if example == "proxy" {

@@ -32,6 +32,7 @@ func wantAda(t *testing.T, baseURL string) {
 }
 
 func TestClientsCallATypeScriptServerThroughTheProxy(t *testing.T) {
+	t.Parallel()
 	backend := command(t, "node", installed(t, "examples/proxy/backend/dist/server.js"))
 	backendURL := start(t, inDir(".", backend, "BACKEND_KEY="+backendKey), "http://127.0.0.1")
 	baseURL := serveProxy(t, backendURL, synthesized(t, "proxy"))
@@ -45,6 +46,7 @@ func TestClientsCallATypeScriptServerThroughTheProxy(t *testing.T) {
 }
 
 func TestTheDevProviderLogsAnyoneInInEveryMode(t *testing.T) {
+	t.Parallel()
 	// The relay is in the proxy's test.
 	wantAda(t, serve(t, "--dev-provider", "--dev-user", "ada", "--env", "OAUTH_MODE=direct", synthesized(t, "server")))
 
@@ -69,6 +71,7 @@ func main() {
 }`
 
 func TestServeWatchesTheSourceAndTheTemplate(t *testing.T) {
+	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "my app")
 	write := func(name, content string) { writeFile(t, filepath.Join(dir, name), content) }
 	setVersion := func(expression string) { write("main.go", strings.Replace(editable, "VERSION", expression, 1)) }

@@ -87,6 +87,7 @@ func publish(t *testing.T) (version, proxy string) {
 }
 
 func TestAnAppOutsideTheCheckout(t *testing.T) {
+	t.Parallel()
 	version, proxy := publish(t)
 	app, scratch := filepath.Join(t.TempDir(), "my app"), t.TempDir()
 	for name, content := range map[string]string{

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
@@ -47,9 +48,14 @@ func streamingDoor(stack awscdk.Stack, function awslambda.IFunction, family mcpr
 
 var doors = map[string]door{"HTTP API": httpDoor, "REST API": streamingDoor}
 
+// cdkTurn is held while the CDK is used, since two tests would garble its replies.
+var cdkTurn sync.Mutex
+
 // synthesizeBehind returns the cloud assembly of a family behind a door.
 func synthesizeBehind(tb testing.TB, add door, family mcproutes.Family) (dir string) {
 	dir = tb.TempDir()
+	cdkTurn.Lock()
+	defer cdkTurn.Unlock()
 	app := awscdk.NewApp(&awscdk.AppProps{Outdir: &dir})
 	stack := awscdk.NewStack(app, new("Stack"), nil)
 	add(stack, awslambda.NewFunction(stack, new("Function"), &awslambda.FunctionProps{

@@ -9,7 +9,6 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpfamily/mcpfamily/constructs/mcpcdktest"
+	"github.com/aws/jsii-runtime-go"
 )
 
 const module = "github.com/mcpfamily/mcpfamily"
@@ -27,15 +26,15 @@ const module = "github.com/mcpfamily/mcpfamily"
 // root is the checkout, and the working folder of every test here.
 var root string
 
+// TestMain does not use mcpcdktest, which would make parallel tests take turns.
 func TestMain(m *testing.M) {
-	var err error
-	if root, err = filepath.Abs(".."); err == nil {
-		err = os.Chdir(root)
-	}
-	if err != nil {
-		log.Fatal(err)
-	}
-	mcpcdktest.Main(m)
+	root = must(filepath.Abs(".."))
+	must(0, os.Chdir(root))
+	scratch := must(os.MkdirTemp("", "integ"))
+	defer os.RemoveAll(scratch)
+	must(0, os.Setenv("TMPDIR", scratch))
+	defer jsii.Close()
+	m.Run()
 }
 
 func must[T any](value T, err error) T {
@@ -116,16 +115,31 @@ func cdkSynth(tb testing.TB, args ...string) *exec.Cmd {
 	}, args...)...)
 }
 
-// made has what several tests share, in the folder that mcpcdktest.Main removes.
-var made = map[string]string{}
+// made has what several tests share, by key, in the folder that TestMain removes.
+var made sync.Map
 
 func makeOnce(key string, create func(dir string)) string {
-	if made[key] == "" {
+	type folder struct {
+		sync.Mutex
+		path string
+	}
+	found, _ := made.LoadOrStore(key, &folder{})
+	shared := found.(*folder)
+	shared.Lock()
+	defer shared.Unlock()
+	if shared.path == "" {
 		dir := must(os.MkdirTemp("", "integ"))
 		create(dir)
-		made[key] = dir
+		shared.path = dir
 	}
-	return made[key]
+	return shared.path
+}
+
+// synthInCheckout builds the functions once, since two builds at a time would write the same files.
+func synthInCheckout(tb testing.TB, args ...string) *exec.Cmd {
+	tb.Helper()
+	makeOnce("functions", func(string) { output(tb, command(tb, "make", "function")) })
+	return cdkSynth(tb, append(args, "--build", "exit 0")...)
 }
 
 // built returns a main package's binary for this machine.
@@ -148,7 +162,7 @@ func synthesized(tb testing.TB, example string) string {
 	tb.Helper()
 	return makeOnce(example, func(dir string) {
 		// With --strict, an example that makes synth warn fails.
-		synth := cdkSynth(tb, "--quiet", "--strict", "--app", "go run ./examples/"+example, "--output", dir)
+		synth := synthInCheckout(tb, "--quiet", "--strict", "--app", "go run ./examples/"+example, "--output", dir)
 		if printed, err := synth.CombinedOutput(); err != nil || bytes.Contains(printed, []byte("feature flags")) {
 			tb.Fatalf("%s: %v\n%.4000s", synth, err, printed)
 		}
@@ -170,8 +184,7 @@ func decode[T any](tb testing.TB, text string) (value T) {
 	return value
 }
 
-// together runs subtests side by side. They must not use the CDK, which is why
-// t.Parallel would make them take turns.
+// together runs subtests that mostly wait side by side, however few the cores.
 func together(t *testing.T, subtests map[string]func(*testing.T)) {
 	var running sync.WaitGroup
 	for name, subtest := range subtests {

@@ -19,6 +19,7 @@ import (
 var examples = []string{"server", "existingapi", "domain", "broker", "streaming", "tenants", "proxy"}
 
 func TestEveryExampleSynthesizesAndPassesCheck(t *testing.T) {
+	t.Parallel()
 	for _, entry := range must(os.ReadDir("examples")) {
 		if name := entry.Name(); entry.IsDir() && name != "function" && name != "internal" &&
 			!slices.Contains(examples, name) {
@@ -35,6 +36,7 @@ func TestEveryExampleSynthesizesAndPassesCheck(t *testing.T) {
 }
 
 func TestLayers(t *testing.T) {
+	t.Parallel()
 	const jsii = "github.com/aws/jsii-runtime-go"
 	matches := func(pattern, text string) bool { return regexp.MustCompile(pattern).MatchString(text) }
 	listing := output(t,
@@ -82,6 +84,7 @@ func filesEndingIn(suffix string) []string {
 }
 
 func TestGoCodeInTheDocsIsCompiled(t *testing.T) {
+	t.Parallel()
 	words := func(text string) string { return strings.Join(strings.Fields(text), " ") }
 	var sources []string
 	for _, name := range filesEndingIn(".go") {
@@ -102,6 +105,7 @@ func TestGoCodeInTheDocsIsCompiled(t *testing.T) {
 }
 
 func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
+	t.Parallel()
 	for _, page := range filesEndingIn(".md") {
 		if strings.HasPrefix(page, "docs/") && !strings.Contains(readFile("README.md"), "("+page+")") {
 			t.Errorf("the README does not list %s", page)
@@ -130,6 +134,7 @@ func TestTheManualHasEveryRule(t *testing.T) {
 }
 
 func TestOnlyTheAlgebraSpellsOutAPath(t *testing.T) {
+	t.Parallel()
 	// A string that is a path or a route key. Help and messages may show one as an example.
 	spelledOut := regexp.MustCompile(`^["` + "`" + `]([A-Z]+ )?(/\S*)?/(mcp|\.well-known|authorize|token)\b`)
 	inTheAlgebra := 0
@@ -154,13 +159,14 @@ func TestOnlyTheAlgebraSpellsOutAPath(t *testing.T) {
 	}
 }
 
-func TestTheReadmesCommandsShowAStagesWarnings(t *testing.T) {
+func TestTheTutorialsCommandsShowAStagesWarnings(t *testing.T) {
+	t.Parallel()
 	const warning = "the function is imported"
-	if !strings.Contains(readFile("README.md"), "cdk synth '**' --quiet") {
-		t.Error("the README has another command")
+	if !strings.Contains(readFile("docs/tutorial.md"), "cdk synth '**' --quiet") {
+		t.Error("the tutorial has another command")
 	}
 	dir := t.TempDir()
-	printed, err := cdkSynth(t, "**", "--quiet", "--app", "go run ./integ/staged", "--output", dir).CombinedOutput()
+	printed, err := synthInCheckout(t, "**", "--quiet", "--app", "go run ./integ/staged", "--output", dir).CombinedOutput()
 	if err != nil || !strings.Contains(string(printed), warning) {
 		t.Errorf("cdk synth gave %v:\n%s", err, printed)
 	}

@@ -23,6 +23,7 @@ func serveStreaming(t *testing.T, issuer, mode string) (baseURL string) {
 }
 
 func TestLoginBehindTheStreamingDoor(t *testing.T) {
+	t.Parallel()
 	t.Run("direct", func(t *testing.T) {
 		issuer := startProvider(t, "standard")
 		everyClientLogsIn(t, serveStreaming(t, issuer, "direct"), issuer, false)
@@ -35,6 +36,7 @@ func TestLoginBehindTheStreamingDoor(t *testing.T) {
 
 // The tool would run for longer than any test, so its progress can only have come before its end.
 func TestProgressArrivesWhileTheToolRuns(t *testing.T) {
+	t.Parallel()
 	endpoint := serveStreaming(t, startProvider(t, "standard"), "direct") + "/acme/mcp"
 	t.Run("the Go SDK", func(t *testing.T) {
 		ctx, stop := context.WithCancelCause(withinAMinute(t))
@@ -58,6 +60,7 @@ func TestProgressArrivesWhileTheToolRuns(t *testing.T) {
 }
 
 func TestTheFacadeAnswersAlikeBehindBothDoors(t *testing.T) {
+	t.Parallel()
 	const origin, good = "https://app.example.com", "Bearer " + localBase + "/acme/mcp"
 	family := mcproutes.Family{Preflight: true}
 	facade := must(mcpfacade.New(mcpfacade.Config{

@@ -16,6 +16,7 @@ import (
 )
 
 func TestACallOutlastsThirtySeconds(t *testing.T) {
+	t.Parallel()
 	endpoint := serveStreaming(t, startProvider(t, "standard"), "direct") + "/acme/mcp"
 	// With no progress token the tool is silent, so keep-alives are all that the client gets until the end.
 	result, err := connect(t, endpoint, accessToken(t, endpoint), nil).CallTool(t.Context(),
@@ -45,6 +46,7 @@ func startAt(t *testing.T, address string, fixture *exec.Cmd) (url string) {
 }
 
 func TestConformanceWithTheCurrentRevision(t *testing.T) {
+	t.Parallel()
 	// docs/verification.md has these counts.
 	for name, wantFailed := range map[string][]string{"REST API": nil, "HTTP API": {"server-stateless"}} {
 		t.Run(name, func(t *testing.T) {
@@ -73,6 +75,7 @@ func TestConformanceWithTheCurrentRevision(t *testing.T) {
 
 // This server has sessions, and answers with event streams.
 func TestClientsCallAPythonServerThroughTheProxy(t *testing.T) {
+	t.Parallel()
 	address := freeAddress()
 	_, port, _ := net.SplitHostPort(address)
 	backend := inDir(".", command(t, tool(t, "MCP_PYTHON"), "integ/python/backend.py", port), "BACKEND_KEY="+backendKey)

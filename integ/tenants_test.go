@@ -23,6 +23,7 @@ func serveTenants(t *testing.T, issuer, mode string, flags ...string) (baseURL s
 }
 
 func TestClientsAskTheUserForAToolsScope(t *testing.T) {
+	t.Parallel()
 	wantStepUp := func(t *testing.T, endpoint string, registered bool, typeScriptName string) {
 		session, _, err := goLogin(t, endpoint, "steps-up", registered)
 		if err != nil {
@@ -74,6 +75,7 @@ func TestClientsAskTheUserForAToolsScope(t *testing.T) {
 
 // The example allows a user 100 requests an hour.
 func TestAQuotaHoldsAcrossRealProcesses(t *testing.T) {
+	t.Parallel()
 	issuer, function := startProvider(t, "standard"), built(t, "./examples/tenants/function")
 	streaming := synthesizeBehind(t, streamingDoor, mcproutes.Family{})
 	// Each serve runs up to 16 processes. The second is told the first's address, so one token is good at both.
@@ -116,6 +118,7 @@ func TestAQuotaHoldsAcrossRealProcesses(t *testing.T) {
 }
 
 func TestDoctorPassesSoundServers(t *testing.T) {
+	t.Parallel()
 	wantSound := func(t *testing.T, endpoint, token string, says ...string) {
 		t.Helper()
 		doctor := inDir(".", mcproutesCommand(t, "doctor", "--token-env", "TOKEN", endpoint), "TOKEN="+token)

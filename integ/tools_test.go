@@ -52,6 +52,7 @@ func mustFailWith(t *testing.T, cmd *exec.Cmd, want string) {
 }
 
 func TestExamplesPassCfnLint(t *testing.T) {
+	t.Parallel()
 	// The launcher of conda-forge's build is broken, so this calls its main function.
 	lint := func(templates ...string) *exec.Cmd {
 		args := []string{"-c", "from cfnlint.runner import main; main()", "--non-zero-exit-code", "error", "--template"}
@@ -64,6 +65,7 @@ func TestExamplesPassCfnLint(t *testing.T) {
 
 // cfn-lint brings SAM's translator with it.
 func TestSAMSourceIsReadAsItsTranslatorReadsIt(t *testing.T) {
+	t.Parallel()
 	const translate = `
 import json, sys
 from samtranslator.translator.transform import transform
@@ -84,6 +86,7 @@ json.dump(transform(yaml_parse(open(sys.argv[1]).read()), {}, None), sys.stdout)
 }
 
 func TestExamplesPassCdkNag(t *testing.T) {
+	t.Parallel()
 	nag := func(templates ...string) *exec.Cmd {
 		return inDir("integ/nagcheck", command(t, "go", append([]string{"run", "."}, templates...)...))
 	}
@@ -93,6 +96,7 @@ func TestExamplesPassCdkNag(t *testing.T) {
 }
 
 func TestConformance(t *testing.T) {
+	t.Parallel()
 	// docs/verification.md says why each of these cannot apply.
 	notApplicable := regexp.MustCompile(`^(tools-call-(with-logging|with-progress|sampling|elicitation)|elicitation-.*|server-sse-.*|resources-(un)?subscribe)$`)
 	runner := func(args ...string) *exec.Cmd {
@@ -160,6 +164,7 @@ func freeAddress() string {
 }
 
 func TestTheExampleAnswersAlikeInAWSsEmulator(t *testing.T) {
+	t.Parallel()
 	const issuer = "https://login.example.com"
 	bootstrap, address := built(t, "./examples/function"), freeAddress()
 	// Without both addresses, the emulator listens on every interface.

@@ -132,3 +132,14 @@ func TestWrongQuotasAndRules(t *testing.T) {
 		}
 	}
 }
+
+// With another key, an upgrade would give everyone a fresh quota.
+func TestAQuotasKeyOfVersion1Stays(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		shared := &counter{counts: map[string]int{"tenant/07fad54f7446269afc481e306a48f046/60000000000/946684860000": 3}}
+		f := newFixture(t, func(c *mcpfacade.Config) {
+			c.Quota = &mcpfacade.Quota{Counter: shared, Limits: mcpfacade.Limits{Tenant: perMinute(3, 0).Tenant}}
+		})
+		want(t, f.call("/acme/mcp", f.tokenFor("/acme/mcp", nil)), 429)
+	})
+}

@@ -3,6 +3,7 @@ package mcpproxy_test
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"log/slog"
@@ -114,6 +115,26 @@ func TestASessionWorksOnlyForItsEndpointAndUser(t *testing.T) {
 			(response.StatusCode == 404) != (tt.want == "") {
 			t.Errorf("%+v: %d %q", tt, response.StatusCode, body)
 		}
+	}
+}
+
+// Clients hold session IDs across a deployment.
+func TestASessionIDOfVersion1StillOpens(t *testing.T) {
+	const endpoint, id = "https://mcp.example.com/acme/mcp", "a.1.LrODhvqXM1BrkbeAv_ZPpi1lJ7-eUlq0vCgnMOebCc4"
+	proxy, _ := newProxy(t, func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.Header.Get("Mcp-Session-Id")) })
+	facade, err := mcpfacade.New(mcpfacade.Config{BaseURL: "https://mcp.example.com", Handler: proxy, Provider: &mcpfacade.Provider{
+		Issuer: "https://login.example.com",
+		Verify: func(context.Context, string) (*mcpfacade.Claims, error) {
+			return &mcpfacade.Claims{Issuer: "https://login.example.com", Subject: "ada", Audience: []string{endpoint}}, nil
+		},
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, got := httptest.NewRequestWithContext(t.Context(), "POST", endpoint, nil), httptest.NewRecorder()
+	r.Header = http.Header{"Authorization": {"Bearer t"}, "Mcp-Session-Id": {id}}
+	if facade.ServeHTTP(got, r); got.Body.String() != "a.1" {
+		t.Errorf("%d %s", got.Code, got.Body)
 	}
 }
 
