@@ -20,8 +20,7 @@ import (
 // made, or those that "mcproutes serve" supplies. It calls nothing. The prefix is the
 // server's EnvironmentPrefix, which is usually "".
 //
-// It uses the credentials that Lambda puts in the environment. Elsewhere, give your own
-// to [NewStore] and [SecretKeys].
+// It uses the credentials that Lambda puts in the environment.
 func BrokerConfigFromEnv(prefix string) (mcpbroker.Config, error) {
 	if dir := os.Getenv(prefix + deployenv.BrokerLocalDir); dir != "" {
 		return localConfig(dir)
@@ -32,7 +31,7 @@ func BrokerConfigFromEnv(prefix string) (mcpbroker.Config, error) {
 			prefix+deployenv.BrokerTable, prefix+deployenv.BrokerKeys)
 	}
 	settings := lambdaenv.Config()
-	return mcpbroker.Config{Store: NewStore(settings, table), Keys: SecretKeys(settings, secret)}, nil
+	return mcpbroker.Config{Store: newStore(settings, table), Keys: secretKeys(settings, secret)}, nil
 }
 
 // UserPoolFromEnv returns the provider for the user pool in BrokerOptions.UserPool,
@@ -47,8 +46,8 @@ func UserPoolFromEnv(prefix string) (*mcpfacade.Provider, error) {
 	return &mcpfacade.Provider{Issuer: issuer, Client: client}, nil
 }
 
-// SecretKeys returns a [mcpbroker.Config.Keys] that reads a secret's text.
-func SecretKeys(settings aws.Config, secretID string) func(context.Context) (string, error) {
+// secretKeys returns a [mcpbroker.Config.Keys] that reads a secret's text.
+func secretKeys(settings aws.Config, secretID string) func(context.Context) (string, error) {
 	// Only the method is kept. A template can reach any method of a type that is
 	// kept whole, so the linker would have to keep every one of the service's calls.
 	read := sync.OnceValue(func() readSecret { return secretsmanager.NewFromConfig(settings).GetSecretValue })

@@ -23,9 +23,9 @@ const (
 
 type item = map[string]types.AttributeValue
 
-// NewStore returns a store in a table whose partition key is the string "id", and
+// newStore returns a store in a table whose partition key is the string "id", and
 // whose TTL attribute is "expiresAt". It needs dynamodb:BatchGetItem and dynamodb:PutItem.
-func NewStore(settings aws.Config, table string) mcpbroker.Store {
+func newStore(settings aws.Config, table string) mcpbroker.Store {
 	return &store{table: table, calls: sync.OnceValue(func() calls {
 		client := dynamodb.NewFromConfig(settings, func(o *dynamodb.Options) {
 			// A write that is sent again after its answer was lost would look like another
@@ -41,7 +41,7 @@ type store struct {
 	calls func() calls
 }
 
-// calls has the client's methods and not the client: see SecretKeys.
+// calls has the client's methods and not the client: see secretKeys.
 type calls struct {
 	get func(context.Context, *dynamodb.BatchGetItemInput,
 		...func(*dynamodb.Options)) (*dynamodb.BatchGetItemOutput, error)

@@ -33,12 +33,12 @@ func CounterFromEnv(prefix string) (mcpfacade.Counter, error) {
 	if table == "" {
 		return nil, fmt.Errorf("mcpaws: %s is not set; deploy with the prop Quotas: true", prefix+deployenv.QuotaTable)
 	}
-	return NewCounter(lambdaenv.Config(), table), nil
+	return newCounter(lambdaenv.Config(), table), nil
 }
 
-// NewCounter returns a counter in a table whose partition key is the string "id", and
+// newCounter returns a counter in a table whose partition key is the string "id", and
 // whose TTL attribute is "expiresAt". It needs dynamodb:UpdateItem.
-func NewCounter(settings aws.Config, table string) mcpfacade.Counter {
+func newCounter(settings aws.Config, table string) mcpfacade.Counter {
 	return &counter{table, sync.OnceValue(func() updateItem {
 		// A second try after a lost answer would count the request twice.
 		return dynamodb.NewFromConfig(settings, func(o *dynamodb.Options) { o.Retryer = aws.NopRetryer{} }).UpdateItem
