@@ -26,13 +26,13 @@ func (f *facade) admit(r *http.Request, c *call) *failure {
 	}
 	var messages []mcpcall.Message
 	var unreadable error
-	isBatch := false
+	mayBeBatch := false
 	if r.Method == http.MethodPost {
 		var body []byte
 		if body, unreadable = readAndRestore(r); unreadable == nil {
 			messages, unreadable = mcpcall.Read(r.Header, body)
 		}
-		isBatch = mcpcall.IsBatch(body)
+		mayBeBatch = mcpcall.MayBeBatch(body)
 	}
 	if c.recorder != nil {
 		if c.recorder.noteMessages(messages); unreadable != nil {
@@ -45,7 +45,7 @@ func (f *facade) admit(r *http.Request, c *call) *failure {
 		}
 	}
 	// What was not read might need any scope, or hide any number of calls.
-	if unreadable != nil && (rules != nil || (f.meter != nil && isBatch)) {
+	if unreadable != nil && (rules != nil || (f.meter != nil && mayBeBatch)) {
 		return refuseUnreadable(unreadable)
 	}
 	if rules == nil {

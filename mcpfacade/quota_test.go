@@ -80,6 +80,7 @@ func TestAQuotaHoldsAcrossProcesses(t *testing.T) {
 		want(t, a.post("", toolCall("a")), 429, "user's quota")
 		time.Sleep(time.Minute)
 		want(t, a.post("", `[{"id":1,"id":2}]`), 400)
+		want(t, a.post("", "\ufeff["+toolCall("a")+","+toolCall("b")+"]"), 400) // a server may skip the mark
 	})
 }
 

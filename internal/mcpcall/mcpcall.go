@@ -50,7 +50,7 @@ func Read(header http.Header, body []byte) ([]Message, error) {
 		return err
 	}
 	var err error
-	if IsBatch(body) {
+	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {
 		err = r.list(readOne)
 	} else {
 		err = readOne()
@@ -69,8 +69,12 @@ func Read(header http.Header, body []byte) ([]Message, error) {
 	return messages, nil
 }
 
-// IsBatch reports whether a body may hold several messages.
-func IsBatch(body []byte) bool { return bytes.HasPrefix(bytes.TrimLeft(body, " \t\r\n"), []byte("[")) }
+// MayBeBatch reports whether some server could find several messages in a body. One
+// that starts with a byte-order mark, or is compressed, does not show what it holds.
+func MayBeBatch(body []byte) bool {
+	body = bytes.TrimLeft(body, " \t\r\n")
+	return len(body) > 0 && body[0] != '{'
+}
 
 // params has every member by which a method names something. A method may come after
 // its params, so all are read before it is known which count.
