@@ -76,3 +76,15 @@ func TestLoginsAreRecordedWithTheirUser(t *testing.T) {
 		t.Errorf("%q\n%s", seen, &w.log)
 	}
 }
+
+func TestATenantsProviderIsCheckedOnTheBrokersRoutesToo(t *testing.T) {
+	provider := providerAt(issuer)
+	w := newWorld(t, func(s *settings) {
+		s.facade.Provider = nil
+		s.facade.Tenants = func(context.Context, mcpfacade.Endpoint) (mcpfacade.Provider, error) { return provider, nil }
+	})
+	a := w.newApp(appURI)
+	w.want(w.newBrowser().get(a.authorizeURL()), 200)
+	provider.AuthorizeParams = map[string]string{"state": "fixed"}
+	w.want(w.newBrowser().get(a.authorizeURL()), 503)
+}

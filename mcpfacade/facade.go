@@ -2,6 +2,7 @@ package mcpfacade
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -53,7 +54,7 @@ func New(config Config) (http.Handler, error) {
 	f.relay = newRelay(&f.Config)
 	f.auth = relayed{f, f.relay}
 	if f.Broker != nil {
-		if err := f.Broker.Start(f.Config); err != nil {
+		if err := f.Broker.Start(f.configForBroker()); err != nil {
 			return nil, err
 		}
 		f.auth = brokered{f}
@@ -164,6 +165,21 @@ func (f *facade) forTenant(next handler) handler {
 		}
 		return next(w, r, c)
 	}
+}
+
+// configForBroker has the broker refuse any provider from Tenants that the facade would.
+func (f *facade) configForBroker() Config {
+	config := f.Config
+	if f.Tenants != nil {
+		config.Tenants = func(ctx context.Context, endpoint Endpoint) (Provider, error) {
+			provider, err := f.Tenants(ctx, endpoint)
+			if err == nil {
+				err = provider.check(f.Family.OAuth)
+			}
+			return provider, err
+		}
+	}
+	return config
 }
 
 func (f *facade) providerOf(c *call) (*Provider, *failure) {
