@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 	root = must(filepath.Abs(".."))
 	must(0, os.Chdir(root))
 	scratch := must(os.MkdirTemp("", "integ"))
-	defer os.RemoveAll(scratch)
+	defer func() { _ = os.RemoveAll(scratch) }() // at worst the system clears it later
 	must(0, os.Setenv("TMPDIR", scratch))
 	defer jsii.Close()
 	m.Run()
@@ -124,7 +124,7 @@ func makeOnce(key string, create func(dir string)) string {
 		path string
 	}
 	found, _ := made.LoadOrStore(key, &folder{})
-	shared := found.(*folder)
+	shared, _ := found.(*folder)
 	shared.Lock()
 	defer shared.Unlock()
 	if shared.path == "" {
