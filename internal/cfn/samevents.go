@@ -160,6 +160,14 @@ func (s *sam) requirement(api *samAPI, auth object) any {
 
 const iamAuthorizer = "AWS_IAM"
 
+// authorizerScheme returns the security scheme for one of an API's Authorizers.
+func authorizerScheme(kind string, authorizer any) object {
+	settings := object{"type": kind}
+	maps.Copy(settings, asObject(authorizer))
+	delete(settings, "AuthorizationScopes") // they show on the routes
+	return object{authorizerExtension: settings}
+}
+
 // addAuthorizers defines an API's authorizers in its document, and gives its default
 // to each operation that has an integration and no security. OPTIONS is left public.
 func (s *sam) addAuthorizers(api *samAPI) {
@@ -172,13 +180,11 @@ func (s *sam) addAuthorizers(api *samAPI) {
 		schemes[iamAuthorizer] = object{authTypeExtension: "awsSigv4"}
 	}
 	for name, authorizer := range asObject(auth["Authorizers"]) {
-		settings := object{"type": "request"}
+		kind := "request"
 		if at(authorizer, "JwtConfiguration") != nil {
-			settings["type"] = "jwt"
+			kind = "jwt"
 		}
-		maps.Copy(settings, asObject(authorizer))
-		delete(settings, "AuthorizationScopes") // they show on the routes
-		schemes[name] = object{authorizerExtension: settings}
+		schemes[name] = authorizerScheme(kind, authorizer)
 	}
 
 	if auth["DefaultAuthorizer"] == nil && !hasIntrinsic(auth) {

@@ -1,7 +1,6 @@
 package cfn
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -131,13 +130,11 @@ func restSchemes(auth object) object {
 		apiKeyScheme:  object{"type": "apiKey", "name": "x-api-key"},
 	}
 	for name, authorizer := range asObject(auth["Authorizers"]) {
-		settings := object{"type": "token"}
+		kind := "token"
 		if at(authorizer, "UserPoolArn") != nil {
-			settings["type"] = "cognito_user_pools"
+			kind = "cognito_user_pools"
 		}
-		maps.Copy(settings, asObject(authorizer))
-		delete(settings, "AuthorizationScopes") // they show on the routes
-		schemes[name] = object{authorizerExtension: settings}
+		schemes[name] = authorizerScheme(kind, authorizer)
 	}
 	return schemes
 }
