@@ -58,6 +58,8 @@ type format struct {
 type olderFormat struct {
 	render    func(template) ([]byte, error)
 	leavesOut string
+	// marks reports whether a file says that it has this format. It is nil if none does.
+	marks func(file []byte) bool
 }
 
 const withoutNesting = "nested stacks or what conditions and mappings decide"
@@ -65,7 +67,10 @@ const withoutNesting = "nested stacks or what conditions and mappings decide"
 var templateFormat = format{
 	extension: ".template.json",
 	render:    func(t template) ([]byte, error) { return t.bytes(), nil },
-	older:     []olderFormat{{func(t template) ([]byte, error) { return t.alone().bytes(), nil }, withoutNesting}},
+	older: []olderFormat{{
+		render:    func(t template) ([]byte, error) { return t.alone().bytes(), nil },
+		leavesOut: withoutNesting,
+	}},
 	read: func(file []byte, s *synthesis) (string, *apimodel.App, error) {
 		// This refuses what is too large or has a repeated key, and says where.
 		if _, err := cfn.Read(bytes.NewReader(file)); err != nil {
@@ -84,10 +89,14 @@ var routesFormat = format{
 	extension: ".routes.md",
 	render:    func(t template) ([]byte, error) { return routesTable(t, false, routetable.WithREST) },
 	older: []olderFormat{
-		{func(t template) ([]byte, error) { return routesTable(t, false, routetable.HTTPOnly) }, "REST APIs"},
 		{
-			func(t template) ([]byte, error) { return routesTable(t.alone(), true, routetable.HTTPOnly) },
-			withoutNesting + ", and REST APIs",
+			render:    func(t template) ([]byte, error) { return routesTable(t, false, routetable.HTTPOnly) },
+			leavesOut: "REST APIs",
+			marks:     func(file []byte) bool { return routetable.FormatOf(string(file)) == routetable.HTTPOnly },
+		},
+		{
+			render:    func(t template) ([]byte, error) { return routesTable(t.alone(), true, routetable.HTTPOnly) },
+			leavesOut: withoutNesting + ", and REST APIs",
 		},
 	},
 	read: func(file []byte, _ *synthesis) (string, *apimodel.App, error) {
@@ -140,7 +149,13 @@ func match(t testing.TB, stack awscdk.Stack, f format) error {
 	}
 	for _, older := range f.older {
 		file, err := older.render(s.template)
-		if err != nil || s.compare(path, stored, file, f) != "" {
+		if err != nil {
+			continue
+		}
+		if differences := s.compare(path, stored, file, f); differences != "" {
+			if older.marks != nil && older.marks(stored) {
+				report = differences // what that format could not hold is no change
+			}
 			continue
 		}
 		if !sameContent(file, current) {
@@ -148,12 +163,6 @@ func match(t testing.TB, stack awscdk.Stack, f format) error {
 				"To cover them: %s", path, older.leavesOut, updateCommand(t.Name()))
 		}
 		return nil
-	}
-	// What an older file could not hold is no change.
-	if f.extension == routesFormat.extension && routetable.FormatOf(string(stored)) == routetable.HTTPOnly {
-		if file, err := f.older[0].render(s.template); err == nil {
-			report = s.compare(path, stored, file, f)
-		}
 	}
 	return fmt.Errorf("%s\nTo update %s: %s", report, path, updateCommand(t.Name()))
 }
