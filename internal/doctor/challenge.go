@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/frontdoor"
 )
 
@@ -48,7 +49,7 @@ func (v *visit) knock() (challenge map[string]string, result outcome) {
 		return nil, unreachable
 	case got.status == http.StatusUnauthorized:
 		return v.readChallenge(got), wantsLogin
-	case got.status == http.StatusForbidden && got.field("message") != "Missing Authentication Token":
+	case got.status == http.StatusForbidden && got.field("message") != apimodel.MissingToken.Message:
 		v.report(fault, "no-challenge", v.resource, "a request with no token gets %s. A client starts a login only on 401",
 			got.cause("Answer it with 401 and a Bearer challenge"))
 		return nil, wantsLogin

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/mcpfamily/mcpfamily/internal/apimodel"
 	"github.com/mcpfamily/mcpfamily/internal/weburl"
 )
 
@@ -112,7 +113,7 @@ func (r reply) gatewaySign() string {
 	message := cmp.Or(r.field("message"), r.field("Message"))
 	const makePublic = "; clients send this request without a token, so take the authorizer off the route"
 	switch {
-	case r.status == http.StatusForbidden && message == "Missing Authentication Token":
+	case r.status == http.StatusForbidden && message == apimodel.MissingToken.Message:
 		return "That is a REST API's answer for a route that it lacks, or one that needs IAM; check the path and the " +
 			"method, and that the API was deployed again after the route was added"
 	case r.status == http.StatusUnauthorized && message == "Unauthorized":
