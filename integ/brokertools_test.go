@@ -5,7 +5,6 @@ package integ_test
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -69,7 +68,7 @@ func beTheUser(t *testing.T, printed io.Reader) (transcript string) {
 	return transcript
 }
 
-func throughMCPRemote(t *testing.T, endpoint string) (answers []caller) {
+func throughMCPRemote(t *testing.T, endpoint string) []caller {
 	proxy := command(t, installed(t, "integ/node/node_modules/.bin/mcp-remote"), endpoint, "--host", "127.0.0.1")
 	// It opens the login in a browser, for which a program that does nothing stands in.
 	proxy.Env = append(proxy.Env, "MCP_REMOTE_CONFIG_DIR="+t.TempDir(), "BROWSER="+must(exec.LookPath("true")))
@@ -86,15 +85,7 @@ func throughMCPRemote(t *testing.T, endpoint string) (answers []caller) {
 			t.Log(log)
 		}
 	}()
-	for _, wait := range []time.Duration{0, must(time.ParseDuration(waitSeconds + "s"))} {
-		time.Sleep(wait)
-		result, err := session.CallTool(withinAMinute(t), &mcp.CallToolParams{Name: "whoami"})
-		if err != nil {
-			t.Fatal(err)
-		}
-		answers = append(answers, decode[caller](t, string(must(json.Marshal(result.StructuredContent)))))
-	}
-	return answers
+	return whoamiTwice(t, session, must(time.ParseDuration(waitSeconds+"s")))
 }
 
 func TestMoreClientsLogInThroughTheBroker(t *testing.T) {

@@ -85,7 +85,12 @@ func goClient(t *testing.T, endpoint, name string, registered bool) (answers []c
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, wait := range []time.Duration{0, 1200 * time.Millisecond} {
+	return whoamiTwice(t, session, 1200*time.Millisecond)
+}
+
+// whoamiTwice calls the tool before and after a pause.
+func whoamiTwice(t *testing.T, session *mcp.ClientSession, pause time.Duration) (answers []caller) {
+	for _, wait := range []time.Duration{0, pause} {
 		time.Sleep(wait)
 		result, err := session.CallTool(withinAMinute(t), &mcp.CallToolParams{Name: "whoami"})
 		if err != nil {

@@ -154,25 +154,25 @@ func TestTheWrongModeFails(t *testing.T) {
 }
 
 // serveExample is the whole chain: cdk synth, mcproutes serve and the real function.
-func serveExample(t *testing.T, issuer, mode string, flags ...string) (baseURL string) {
+func serveExample(t *testing.T, example, issuer, mode string, flags ...string) (baseURL string) {
 	t.Helper()
 	return serve(t,
-		append(flags, "--env", "OAUTH_ISSUER="+issuer, "--env", "OAUTH_MODE="+mode, synthesized(t, "server"))...)
+		append(flags, "--env", "OAUTH_ISSUER="+issuer, "--env", "OAUTH_MODE="+mode, synthesized(t, example))...)
 }
 
 func TestLoginThroughTheWholeChain(t *testing.T) {
 	t.Parallel()
 	t.Run("direct", func(t *testing.T) {
 		issuer := startProvider(t, "standard")
-		everyClientLogsIn(t, serveExample(t, issuer, "direct"), issuer, false)
+		everyClientLogsIn(t, serveExample(t, "server", issuer, "direct"), issuer, false)
 	})
 	t.Run("relay", func(t *testing.T) {
 		issuer := startProvider(t, "cognito")
-		everyClientLogsIn(t, serveExample(t, issuer, "relay"), issuer, true)
+		everyClientLogsIn(t, serveExample(t, "server", issuer, "relay"), issuer, true)
 	})
 	t.Run("with WWW-Authenticate renamed", func(t *testing.T) {
 		issuer := startProvider(t, "cognito")
-		baseURL := serveExample(t, issuer, "relay", "--rename-www-authenticate")
+		baseURL := serveExample(t, "server", issuer, "relay", "--rename-www-authenticate")
 		if got := send(t, "POST", baseURL+"/acme/mcp").header; got.Get("WWW-Authenticate") != "" ||
 			got.Get("X-Amzn-Remapped-WWW-Authenticate") == "" {
 			t.Fatalf("the challenge was not renamed: %v", got)
@@ -183,7 +183,7 @@ func TestLoginThroughTheWholeChain(t *testing.T) {
 
 func TestTenantsStayApartThroughTheWholeChain(t *testing.T) {
 	t.Parallel()
-	baseURL := serveExample(t, startProvider(t, "standard"), "direct")
+	baseURL := serveExample(t, "server", startProvider(t, "standard"), "direct")
 	bearer := "Bearer " + accessToken(t, baseURL+"/acme/mcp")
 	for path, want := range map[string]int{
 		"/acme/mcp":            http.StatusUnsupportedMediaType, // from the MCP server itself

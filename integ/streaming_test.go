@@ -16,28 +16,22 @@ import (
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
-// serveStreaming is the whole chain, behind the REST API.
-func serveStreaming(t *testing.T, issuer, mode string) (baseURL string) {
-	t.Helper()
-	return serve(t, "--env", "OAUTH_ISSUER="+issuer, "--env", "OAUTH_MODE="+mode, synthesized(t, "streaming"))
-}
-
 func TestLoginBehindTheStreamingDoor(t *testing.T) {
 	t.Parallel()
 	t.Run("direct", func(t *testing.T) {
 		issuer := startProvider(t, "standard")
-		everyClientLogsIn(t, serveStreaming(t, issuer, "direct"), issuer, false)
+		everyClientLogsIn(t, serveExample(t, "streaming", issuer, "direct"), issuer, false)
 	})
 	t.Run("relay", func(t *testing.T) {
 		issuer := startProvider(t, "cognito")
-		everyClientLogsIn(t, serveStreaming(t, issuer, "relay"), issuer, true)
+		everyClientLogsIn(t, serveExample(t, "streaming", issuer, "relay"), issuer, true)
 	})
 }
 
 // The tool would run for longer than any test, so its progress can only have come before its end.
 func TestProgressArrivesWhileTheToolRuns(t *testing.T) {
 	t.Parallel()
-	endpoint := serveStreaming(t, startProvider(t, "standard"), "direct") + "/acme/mcp"
+	endpoint := serveExample(t, "streaming", startProvider(t, "standard"), "direct") + "/acme/mcp"
 	t.Run("the Go SDK", func(t *testing.T) {
 		ctx, stop := context.WithCancelCause(withinAMinute(t))
 		defer stop(nil)

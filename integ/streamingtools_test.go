@@ -17,7 +17,7 @@ import (
 
 func TestACallOutlastsThirtySeconds(t *testing.T) {
 	t.Parallel()
-	endpoint := serveStreaming(t, startProvider(t, "standard"), "direct") + "/acme/mcp"
+	endpoint := serveExample(t, "streaming", startProvider(t, "standard"), "direct") + "/acme/mcp"
 	// With no progress token the tool is silent, so keep-alives are all that the client gets until the end.
 	result, err := connect(t, endpoint, accessToken(t, endpoint), nil).CallTool(t.Context(),
 		&mcp.CallToolParams{Name: "countdown", Arguments: map[string]int{"seconds": 40}})

@@ -16,12 +16,6 @@ import (
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
-func serveTenants(t *testing.T, issuer, mode string, flags ...string) (baseURL string) {
-	t.Helper()
-	return serve(t,
-		append(flags, "--env", "OAUTH_ISSUER="+issuer, "--env", "OAUTH_MODE="+mode, synthesized(t, "tenants"))...)
-}
-
 func TestClientsAskTheUserForAToolsScope(t *testing.T) {
 	t.Parallel()
 	wantStepUp := func(t *testing.T, endpoint string, registered bool, typeScriptName string) {
@@ -42,10 +36,10 @@ func TestClientsAskTheUserForAToolsScope(t *testing.T) {
 	}
 	// A TypeScript client that has a refresh token uses it and gives up. Only the broker can stop that.
 	t.Run("direct", func(t *testing.T) {
-		wantStepUp(t, serveTenants(t, startProvider(t, "standard"), "direct")+"/acme/mcp", false, "no-refresh")
+		wantStepUp(t, serveExample(t, "tenants", startProvider(t, "standard"), "direct")+"/acme/mcp", false, "no-refresh")
 	})
 	t.Run("relay", func(t *testing.T) {
-		wantStepUp(t, serveTenants(t, startProvider(t, "cognito"), "relay")+"/acme/mcp", true, "no-refresh")
+		wantStepUp(t, serveExample(t, "tenants", startProvider(t, "cognito"), "relay")+"/acme/mcp", true, "no-refresh")
 	})
 	t.Run("broker", func(t *testing.T) {
 		var stepUps atomic.Int32
@@ -80,7 +74,7 @@ func TestAQuotaHoldsAcrossRealProcesses(t *testing.T) {
 	streaming := synthesizeBehind(t, streamingDoor, mcproutes.Family{})
 	// Each serve runs up to 16 processes. The second is told the first's address, so one token is good at both.
 	wantLimit := func(t *testing.T, store ...string) {
-		first := serveTenants(t, issuer, "direct", store...)
+		first := serveExample(t, "tenants", issuer, "direct", store...)
 		addresses := []string{first}
 		if len(store) > 0 {
 			addresses = append(addresses, serve(t, append(store, "--env", "MCP_BASE_URL="+first, "--env", "OAUTH_ISSUER="+issuer,
@@ -133,12 +127,12 @@ func TestDoctorPassesSoundServers(t *testing.T) {
 		}
 	}
 	t.Run("direct, behind the streaming door", func(t *testing.T) {
-		endpoint := serveStreaming(t, startProvider(t, "standard"), "direct") + "/acme/mcp"
+		endpoint := serveExample(t, "streaming", startProvider(t, "standard"), "direct") + "/acme/mcp"
 		wantSound(t, endpoint, accessToken(t, endpoint), "note [renamed-challenge]", "Tools: countdown, whoami\n",
 			"register by dynamic registration.\n")
 	})
 	t.Run("relay", func(t *testing.T) {
-		wantSound(t, serveExample(t, startProvider(t, "cognito"), "relay")+"/acme/agents/bot/mcp", "", "only by hand")
+		wantSound(t, serveExample(t, "server", startProvider(t, "cognito"), "relay")+"/acme/agents/bot/mcp", "", "only by hand")
 	})
 	t.Run("broker", func(t *testing.T) {
 		baseURL, _ := serveBroker(t, "15m")
