@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/mcpfamily/mcpfamily/internal/shared/deployenv"
+	"github.com/mcpfamily/mcpfamily/mcpaws/internal/items"
 	"github.com/mcpfamily/mcpfamily/mcpbroker"
 )
 
@@ -29,8 +30,8 @@ type indexedStore struct {
 type query = func(context.Context, *dynamodb.QueryInput, ...func(*dynamodb.Options)) (*dynamodb.QueryOutput, error)
 
 func (s *indexedStore) PutAt(ctx context.Context, key string, row mcpbroker.Row, place mcpbroker.Place) error {
-	return s.putWith(ctx, key, row, item{
-		deployenv.ListAttribute: text(place.List), deployenv.PositionAttribute: text(place.Position),
+	return s.putWith(ctx, key, row, items.Item{
+		deployenv.ListAttribute: items.Text(place.List), deployenv.PositionAttribute: items.Text(place.Position),
 	})
 }
 
@@ -42,7 +43,9 @@ func (s *indexedStore) List(ctx context.Context, list, first, last string, limit
 		ExpressionAttributeNames: map[string]string{
 			"#list": deployenv.ListAttribute, "#position": deployenv.PositionAttribute,
 		},
-		ExpressionAttributeValues: item{":list": text(list), ":first": text(first), ":last": text(last)},
+		ExpressionAttributeValues: items.Item{
+			":list": items.Text(list), ":first": items.Text(first), ":last": items.Text(last),
+		},
 	})
 	if err != nil {
 		return nil, err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -13,16 +12,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/mcpfamily/mcpfamily/internal/shared/deployenv"
+	"github.com/mcpfamily/mcpfamily/mcpaws/internal/items"
 	"github.com/mcpfamily/mcpfamily/mcpbroker"
 )
-
-// The attributes of an item, beside its key and expiry.
-const (
-	versionAttribute = "version"
-	dataAttribute    = "data"
-)
-
-type item = map[string]types.AttributeValue
 
 // NewStore returns a store in a table whose partition key is the string "id", and
 // whose TTL attribute is "expiresAt". It needs dynamodb:BatchGetItem and dynamodb:PutItem.
@@ -54,7 +46,7 @@ type calls struct {
 func (s *store) Get(ctx context.Context, keys ...string) ([]mcpbroker.Row, error) {
 	wanted := types.KeysAndAttributes{ConsistentRead: aws.Bool(true)}
 	for _, key := range keys {
-		wanted.Keys = append(wanted.Keys, item{deployenv.KeyAttribute: text(key)})
+		wanted.Keys = append(wanted.Keys, items.Key(key))
 	}
 	reply, err := s.calls().get(ctx, &dynamodb.BatchGetItemInput{
 		RequestItems: map[string]types.KeysAndAttributes{s.table: wanted},
@@ -79,55 +71,26 @@ func (s *store) Get(ctx context.Context, keys ...string) ([]mcpbroker.Row, error
 	return rows, nil
 }
 
-func readItem(found item) (key string, row mcpbroker.Row, err error) {
+func readItem(found items.Item) (key string, row mcpbroker.Row, err error) {
 	id, hasID := found[deployenv.KeyAttribute].(*types.AttributeValueMemberS)
-	data, hasData := found[dataAttribute].(*types.AttributeValueMemberB)
-	version, hasVersion := readNumber(found[versionAttribute])
-	expires, hasExpiry := readNumber(found[deployenv.ExpiryAttribute])
-	if !hasID || !hasData || !hasVersion || !hasExpiry {
+	version, data, isVersioned := items.ReadVersioned(found)
+	expires, hasExpiry := items.ReadNumber(found[deployenv.ExpiryAttribute])
+	if !hasID || !isVersioned || !hasExpiry {
 		return "", row, errors.New("an item in the table is not one of the broker's rows")
 	}
-	return id.Value, mcpbroker.Row{Version: version, Data: data.Value, Expires: time.Unix(expires, 0)}, nil
-}
-
-func readNumber(value types.AttributeValue) (int64, bool) {
-	text, ok := value.(*types.AttributeValueMemberN)
-	if !ok {
-		return 0, false
-	}
-	n, err := strconv.ParseInt(text.Value, 10, 64)
-	return n, err == nil
-}
-
-func text(value string) types.AttributeValue { return &types.AttributeValueMemberS{Value: value} }
-
-func number(n int64) types.AttributeValue {
-	return &types.AttributeValueMemberN{Value: strconv.FormatInt(n, 10)}
+	return id.Value, mcpbroker.Row{Version: version, Data: data, Expires: time.Unix(expires, 0)}, nil
 }
 
 func (s *store) Put(ctx context.Context, key string, row mcpbroker.Row) error {
 	return s.putWith(ctx, key, row, nil)
 }
 
-func (s *store) putWith(ctx context.Context, key string, row mcpbroker.Row, more item) error {
-	input := &dynamodb.PutItemInput{
-		TableName: &s.table,
-		Item: item{
-			deployenv.KeyAttribute:    text(key),
-			deployenv.ExpiryAttribute: number(row.Expires.Unix()),
-			versionAttribute:          number(row.Version),
-			dataAttribute:             &types.AttributeValueMemberB{Value: row.Data},
-		},
-		ConditionExpression:      aws.String("attribute_not_exists(#version)"),
-		ExpressionAttributeNames: map[string]string{"#version": versionAttribute},
-	}
+func (s *store) putWith(ctx context.Context, key string, row mcpbroker.Row, more items.Item) error {
+	input := items.PutVersioned(s.table, key, row.Version, row.Data)
+	input.Item[deployenv.ExpiryAttribute] = items.Number(row.Expires.Unix())
 	maps.Copy(input.Item, more)
-	if row.Version != 1 {
-		input.ConditionExpression = aws.String("#version = :previous")
-		input.ExpressionAttributeValues = item{":previous": number(row.Version - 1)}
-	}
 	_, err := s.calls().put(ctx, input)
-	if _, lost := errors.AsType[*types.ConditionalCheckFailedException](err); lost {
+	if items.ConditionFailed(err) {
 		return mcpbroker.ErrConflict
 	}
 	return err

@@ -11,13 +11,7 @@ import (
 // retryFailures repeats a call to the store, with growing pauses, until it gives an
 // answer or the time is up. ErrConflict is an answer.
 func retryFailures(ctx context.Context, limit time.Duration, call func() error) error {
-	giveUp := time.Now().Add(upstream.TimeLeft(ctx, limit))
-	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
-		if err := call(); err == nil || errors.Is(err, ErrConflict) || time.Until(giveUp) < pause {
-			return err
-		}
-		time.Sleep(pause)
-	}
+	return upstream.Retry(ctx, limit, ErrConflict, call)
 }
 
 // retryOnConflict repeats a read and a write while other writers come between them.

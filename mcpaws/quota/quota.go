@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/mcpfamily/mcpfamily/internal/shared/deployenv"
+	"github.com/mcpfamily/mcpfamily/mcpaws/internal/items"
 	"github.com/mcpfamily/mcpfamily/mcpaws/internal/lambdaenv"
 	"github.com/mcpfamily/mcpfamily/mcpfacade"
 )
@@ -68,15 +69,14 @@ func (c *counter) Count(ctx context.Context, key string) (int, error) {
 }
 
 func (c *counter) add(ctx context.Context, key string, n int, expires time.Time, newExpiry string) (int, error) {
-	type item = map[string]types.AttributeValue
 	reply, err := c.update()(ctx, &dynamodb.UpdateItemInput{
 		TableName:                &c.table,
-		Key:                      item{deployenv.KeyAttribute: &types.AttributeValueMemberS{Value: key}},
+		Key:                      items.Key(key),
 		UpdateExpression:         aws.String("ADD #count :n SET #expiry = " + newExpiry),
 		ExpressionAttributeNames: map[string]string{"#count": countAttribute, "#expiry": deployenv.ExpiryAttribute},
-		ExpressionAttributeValues: item{
-			":n":      &types.AttributeValueMemberN{Value: strconv.Itoa(n)},
-			":expiry": &types.AttributeValueMemberN{Value: strconv.FormatInt(expires.Add(time.Minute).Unix(), 10)},
+		ExpressionAttributeValues: items.Item{
+			":n":      items.Number(int64(n)),
+			":expiry": items.Number(expires.Add(time.Minute).Unix()),
 		},
 		ReturnValues: types.ReturnValueUpdatedNew,
 	})
