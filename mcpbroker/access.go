@@ -83,6 +83,12 @@ func (b *Broker) sealAccessToken(x *request, g *grant, scopes []string, expires 
 // Verify implements [mcpfacade.Broker].
 func (b *Broker) Verify(ctx context.Context, endpoint mcpfacade.Endpoint, text string) (*mcpfacade.Claims, error) {
 	x, ok := oauth.From[request](ctx)
+	if ok && x.IsResumed && x.Endpoint == endpoint && text == "" {
+		if err := b.checkStillConnected(x); err != nil {
+			return nil, err
+		}
+		return x.Claims, nil
+	}
 	if !ok || x.Endpoint != endpoint || x.Claims != nil {
 		// The token is not that of a request which the facade is checking, so it leaves no trace in one.
 		x = &request{Context: ctx, Endpoint: endpoint, Arrived: time.Now(), Provider: b.facade.Provider}
@@ -142,7 +148,7 @@ func (s server) Verify(x *request, text string) (*mcpfacade.Claims, error) {
 		x.Record.Connection = cmp.Or(token.Grant.ID, token.Key)
 	}
 	if token.Trace != nil {
-		x.Record.App = token.Trace.App.name()
+		x.Record.App, x.ConnectedAt = token.Trace.App.name(), token.Trace.Created
 	}
 	// The standard claims are set last, so that no provider's claim can stand in for one.
 	raw := token.Claims

@@ -14,13 +14,13 @@ import (
 var errCallTooLarge = errors.New("the body was cut short, or is over 6 MB")
 
 // admit holds an MCP request whose token has passed to the quota and the scope rules.
-// With neither, and no record to write, it does not touch the body, and returns no messages.
+// With neither, no tasks and no record to write, it does not touch the body, and returns no messages.
 func (f *facade) admit(x *request) ([]mcpcall.Message, error) {
 	var rules *ScopeRules
 	if x.Provider != nil {
 		rules = x.Provider.Rules
 	}
-	if rules == nil && f.meter == nil && f.OnRecord == nil {
+	if rules == nil && f.meter == nil && f.OnRecord == nil && f.Tasks == nil {
 		return nil, nil
 	}
 	var messages []mcpcall.Message
@@ -48,13 +48,21 @@ func (f *facade) admit(x *request) ([]mcpcall.Message, error) {
 	if unreadable != nil && (rules != nil || mayHideCalls || mayHideName) {
 		return nil, refuseUnreadable(unreadable)
 	}
+	calls := f.withoutPolls(messages)
 	if rules != nil {
-		if err := f.requireScopes(x, rules.neededBy(messages)); err != nil {
+		if err := f.requireScopes(x, rules.neededBy(calls)); err != nil {
 			return nil, err
 		}
 	}
+	if len(messages) == 1 && len(calls) == 0 {
+		admitted, err := f.Tasks.Admit(x.R, body)
+		if err != nil {
+			return nil, err
+		}
+		x.R = admitted
+	}
 	if countsCalls { // after the rules, so that a call which they refuse is not billed
-		return messages, f.chargeToolCalls(x, messages, body)
+		return messages, f.chargeToolCalls(x, calls, body)
 	}
 	return messages, nil
 }

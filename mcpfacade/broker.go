@@ -16,7 +16,8 @@ type Broker interface {
 	// endpoint, if the role belongs to one.
 	Handler(mcproutes.Role) http.Handler
 	// Verify returns the claims of a live token that was issued for the endpoint.
-	// Its error wraps [ErrInvalidToken] unless the token could not be judged.
+	// Its error wraps [ErrInvalidToken] unless the token could not be judged. For a
+	// task's step it gets no token, and says whether the caller's connection still lives.
 	Verify(ctx context.Context, endpoint Endpoint, token string) (*Claims, error)
 	// AskAgain is told that a call was refused, because its token lacks these scopes.
 	AskAgain(ctx context.Context, claims *Claims, missing []string)

@@ -65,6 +65,10 @@ type Config struct {
 	// tenant is known. Without any, a login there gets the chosen endpoint's own.
 	SharedScopes []string
 
+	// Tasks lets tools outlast a request. It comes from mcptasks.New, and goes with a server
+	// that has a TaskWorker.
+	Tasks Tasks
+
 	// Quota limits each tenant's MCP requests, and each user's.
 	Quota *Quota
 	// OnRecord gets one record for each request, once it has been answered. [LogRecords]

@@ -12,6 +12,7 @@ import (
 	"github.com/mcpfamily/mcpfamily/internal/request/oauth"
 	"github.com/mcpfamily/mcpfamily/internal/request/upstream"
 	"github.com/mcpfamily/mcpfamily/internal/shared/routekey"
+	"github.com/mcpfamily/mcpfamily/internal/shared/taskmessage"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
@@ -54,7 +55,10 @@ func New(config Config) (http.Handler, error) {
 	f.Logger = cmp.Or(f.Logger, slog.Default())
 	f.meter = newMeter(f.Quota)
 	f.shared.Logger, f.shared.LookUpProvider, f.shared.RequireScopes = f.Logger, f.lookUpProvider, f.requireScopes
-	f.shared.ReadEndpoint, f.shared.CouldUse = f.readMCPPath, couldUse
+	f.shared.ReadEndpoint, f.shared.CouldUse = f.readMCPPath, f.couldUse
+	if f.Tasks != nil {
+		f.shared.RequireScopesOfTool, f.shared.Resume = f.requireScopesOfTool, f.resume
+	}
 	client := cmp.Or(f.HTTPClient, http.DefaultClient)
 	if f.PublicProvidersOnly {
 		client = &http.Client{Transport: upstream.PublicTransport()}
@@ -110,6 +114,14 @@ func hasVariables(r mcproutes.Route) bool { return strings.Contains(r.Pattern, "
 
 func (f *facade) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x := &request{Context: r.Context(), Facade: &f.shared, W: w, R: r, Arrived: time.Now()}
+	if f.Tasks != nil {
+		if delivery := taskmessage.From(x); delivery != nil {
+			// A step that calls this facade itself must not pass the delivery on.
+			x.Context = taskmessage.With(x.Context, nil)
+			delivery.Err = f.Tasks.Work(x, delivery.Message)
+			return
+		}
+	}
 	if f.OnRecord != nil {
 		f.serveAndRecord(x)
 	} else {

@@ -9,9 +9,12 @@ import (
 
 // couldUse reports whether the rules would let a caller use something, now or after asking for
 // more scopes. What is hidden can never lead a client to ask, so in doubt the answer is yes.
-func couldUse(x *request, target mcpcall.Target) bool {
+func (f *facade) couldUse(x *request, target mcpcall.Target) bool {
 	if x.Grantable == nil || x.Provider == nil || x.Provider.Rules == nil {
 		return true
+	}
+	if f.Tasks != nil && target == (mcpcall.Target{Kind: mcpcall.Tool, Name: mcpcall.GetTaskTool}) {
+		return true // it has no rule of its own
 	}
 	rules := x.Provider.Rules
 	isWithinReach := func(needed []string) bool {

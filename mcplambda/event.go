@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/aws/aws-lambda-go/events"
+	"github.com/mcpfamily/mcpfamily/internal/shared/taskmessage"
 	fastjson "github.com/segmentio/encoding/json" // the MCP SDK links it anyway
 )
 
@@ -23,6 +24,9 @@ type anyEvent struct {
 	HTTPMethod        string              `json:"httpMethod"`
 	MultiValueQuery   map[string][]string `json:"multiValueQueryStringParameters"`
 	MultiValueHeaders map[string][]string `json:"multiValueHeaders"`
+
+	// Only a task worker's event has these.
+	Records []taskmessage.Record `json:"Records"`
 
 	// Context has another shape at each door, so it waits until the door is known.
 	Context json.RawMessage `json:"requestContext"`
@@ -41,6 +45,9 @@ func (e *anyEvent) serve(ctx context.Context, handler http.Handler) (any, error)
 			return nil, err
 		}
 		return Adapt(handler)(ctx, e.APIGatewayV2HTTPRequest)
+	}
+	if len(e.Records) > 0 && taskmessage.IsOurs(e.Records[0].Body) {
+		return nil, work(ctx, handler, e.Records)
 	}
 	rest := &events.APIGatewayProxyRequest{
 		Resource: e.Resource, Path: e.Path, HTTPMethod: e.HTTPMethod, Body: e.Body, IsBase64Encoded: e.IsBase64Encoded,

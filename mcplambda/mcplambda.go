@@ -26,7 +26,8 @@ type (
 	response = events.APIGatewayV2HTTPResponse
 )
 
-// Start serves invocations from either front door with handler. It does not return.
+// Start serves invocations from either front door with handler, and those of a task worker too.
+// It does not return.
 func Start(handler http.Handler) {
 	lambda.Start(func(ctx context.Context, event anyEvent) (any, error) { return event.serve(ctx, handler) })
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"mime"
 	"net/http"
+	"slices"
 	"strings"
 )
 
@@ -37,15 +38,15 @@ func checkHeaders(header http.Header, message Message) error {
 		}
 	}
 	// Other methods' Mcp-Name, such as a task's ID, names nothing that has a rule.
-	if len(message.Targets) == 0 {
-		return nil
-	}
-	for _, name := range header["Mcp-Name"] {
-		if decodeName(name) != message.Targets[0].Name {
-			return ErrHeaderMismatch
-		}
+	if len(message.Targets) > 0 && !NamesOnly(header, message.Targets[0].Name) {
+		return ErrHeaderMismatch
 	}
 	return nil
+}
+
+// NamesOnly reports whether every Mcp-Name header has this name.
+func NamesOnly(header http.Header, name string) bool {
+	return !slices.ContainsFunc(header["Mcp-Name"], func(value string) bool { return decodeName(value) != name })
 }
 
 // decodeName undoes the wrapping that MCP gives a name which is not fit for a header.

@@ -33,6 +33,22 @@ type Message struct {
 	Targets []Target
 }
 
+// The methods of MCP's tasks extension, and the tool that stands for them in a client without it.
+const (
+	GetTask     = "tasks/get"
+	UpdateTask  = "tasks/update"
+	CancelTask  = "tasks/cancel"
+	GetTaskTool = "get_task"
+)
+
+// IsAboutTask reports whether a message asks about a task that has been started.
+func (m Message) IsAboutTask() bool {
+	if m.Method == "tools/call" {
+		return m.Targets[0].Name == GetTaskTool
+	}
+	return m.Method == GetTask || m.Method == UpdateTask || m.Method == CancelTask
+}
+
 // maxItems bounds a batch, and the other lists and objects that are read item by item.
 const maxItems = 100
 

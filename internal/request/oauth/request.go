@@ -36,10 +36,15 @@ type Request[E ~endpoint, P, C any] struct {
 	Provider *P
 	// Grant is the login that a broker's access token came from.
 	Grant GrantRef
+	// ConnectedAt is when the token's connection was made, if the broker keeps track of connections.
+	ConnectedAt time.Time
 	// Grantable has scopes that the caller could hold beside their token's. It is nil if that is not known.
 	Grantable *[]string
 	Claims    *C
 	Record    Record
+
+	// IsResumed marks the context of a task's step, which has a caller, but no W or R.
+	IsResumed bool
 }
 
 // Called returns the endpoint as the client knows it: its issuer, its resource and its tokens' audience.
@@ -75,6 +80,10 @@ type Facade[E ~endpoint, P, C any] struct {
 	ReadEndpoint func(x *Request[E, P, C], path string) bool
 	// CouldUse reports whether the scope rules could ever let a request's caller use something.
 	CouldUse func(*Request[E, P, C], mcpcall.Target) bool
+	// RequireScopesOfTool and Resume are nil unless the facade has tasks. The first applies one
+	// tool's rule. The second returns the context for a step, or a [Gone].
+	RequireScopesOfTool func(x *Request[E, P, C], tool string) error
+	Resume              func(context.Context, Caller[C]) (*Request[E, P, C], error)
 
 	warned sync.Map
 }

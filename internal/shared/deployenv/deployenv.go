@@ -38,3 +38,20 @@ const (
 	PositionAttribute  = "position"
 	BrokerLocalKeyFile = "keys"
 )
+
+// The variables of tasks. The last is set by "mcproutes serve" in the place of the others.
+const (
+	TaskTable    = "MCP_TASK_TABLE"
+	TaskQueue    = "MCP_TASK_QUEUE" // its URL
+	TaskLocalDir = "MCP_TASK_LOCAL_DIR"
+)
+
+// The names that the task table, and the folder that stands for it, have inside.
+const (
+	DueIndex     = "due"
+	DueAttribute = "dueAt"
+	// TaskLocalQueue is a folder with a file for each message. A file's name starts with the time
+	// to deliver it, in Unix milliseconds, and ends with TaskLocalSuffix once it is whole.
+	TaskLocalQueue  = "queue"
+	TaskLocalSuffix = ".message"
+)
