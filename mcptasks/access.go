@@ -1,0 +1,130 @@
+package mcptasks
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"regexp"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/mcpfamily/mcpfamily/internal/request/mcpcall"
+	"github.com/mcpfamily/mcpfamily/internal/request/oauth"
+)
+
+// isID matches what rand.Text gives: 130 random bits. Nothing else is looked up in the store.
+var isID = regexp.MustCompile(`^[A-Z2-7]{26,64}$`).MatchString
+
+var errUnknownTask = invalidParams("there is no such task, or it has expired")
+
+// find returns a task to its owner, if they hold the scopes of its tool. Anyone else gets the
+// same error as for a task that does not exist. A lack of scopes is an [*oauth.Error].
+func (r *Runner) find(ctx context.Context, id string) (*task, error) {
+	if found, ok := ctx.Value(foundKey{}).(found); ok && found.id == id {
+		return found.task, found.err
+	}
+	x, who, err := callerOf(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !isID(id) {
+		return nil, errUnknownTask
+	}
+	t, err := r.read(ctx, id)
+	switch {
+	case errors.Is(err, errNoTask):
+		return nil, errUnknownTask
+	case err != nil:
+		return nil, r.unavailable(ctx, err)
+	case t.Owner != who, r.now().After(t.expires()): // a store deletes late
+		return nil, errUnknownTask
+	}
+	return t, x.RequireScopesOfTool(x, t.Tool)
+}
+
+// found is what Admit has learned, so that a poll costs one read.
+type found struct {
+	id   string
+	task *task
+	err  error
+}
+
+type foundKey struct{}
+
+// Admit implements [mcpfacade.Tasks]. It is here for the two refusals that need an HTTP status.
+// Nothing depends on it to keep a task private: each handler calls find with the ID that it got.
+func (r *Runner) Admit(request *http.Request, body []byte) (*http.Request, error) {
+	var message struct {
+		ID     json.RawMessage `json:"id"`
+		Method string          `json:"method"`
+		Params struct {
+			TaskID    string           `json:"taskId"`
+			Arguments getTaskArguments `json:"arguments"`
+		} `json:"params"`
+	}
+	if json.Unmarshal(body, &message) != nil {
+		return request, nil //nolint:nilerr // it is a batch, or the handler's to refuse
+	}
+	id := message.Params.TaskID
+	if message.Method == "tools/call" {
+		id = message.Params.Arguments.TaskID
+	} else if isUnnamed(request.Header) || !mcpcall.NamesOnly(request.Header, id) {
+		refused := oauth.InvalidRequest("the Mcp-Name header must be the task's ID")
+		refused.Body = oauth.RPCError(message.ID, mcp.CodeHeaderMismatch, refused.Description)
+		return nil, refused
+	}
+	t, err := r.find(request.Context(), id)
+	if challenge, ok := errors.AsType[*oauth.Error](err); ok {
+		return nil, challenge
+	}
+	return request.WithContext(context.WithValue(request.Context(), foundKey{}, found{id, t, err})), nil
+}
+
+// isUnnamed goes by Mcp-Method, since the revision that requires one header requires both.
+func isUnnamed(header http.Header) bool {
+	return header.Get("Mcp-Method") != "" && header["Mcp-Name"] == nil
+}
+
+// respond gives a task its owner's answers.
+func (r *Runner) respond(ctx context.Context, id string, responses map[string]json.RawMessage) (*task, error) {
+	var refusal error
+	t, err := r.change(ctx, id, func(t *task) (changed bool) {
+		changed, refusal = t.answer(responses, r.now())
+		return changed
+	})
+	if err != nil {
+		return nil, err
+	}
+	return t, refusal
+}
+
+// cancel ends a task at once. Its slot stays taken until a worker that runs it has let go.
+func (r *Runner) cancel(ctx context.Context, id string) (*task, error) {
+	return r.change(ctx, id, func(t *task) bool {
+		if t.hasEnded() {
+			return false
+		}
+		t.end(cancelled, "the task was cancelled")
+		return true
+	})
+}
+
+// change is update on behalf of a task's owner.
+func (r *Runner) change(ctx context.Context, id string, apply func(*task) bool) (*task, error) {
+	if _, err := r.find(ctx, id); err != nil {
+		return nil, err
+	}
+	changed := false
+	t, err := r.update(ctx, id, retryTime, func(t *task) bool {
+		wrote := apply(t)
+		changed = changed || wrote
+		return wrote
+	})
+	if err != nil {
+		return nil, r.unavailable(ctx, err)
+	}
+	if changed { // otherwise a client could send any number of messages
+		r.followUp(ctx, t)
+	}
+	return t, nil
+}

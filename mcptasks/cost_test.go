@@ -1,0 +1,83 @@
+package mcptasks_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/mcpfamily/mcpfamily/internal/testhelp/benchratio"
+	"github.com/mcpfamily/mcpfamily/mcptasks"
+)
+
+// idleWorld runs no step, so every call that it counts is a request's own.
+func idleWorld(tb testing.TB) *world {
+	w := newWorld(tb, nil)
+	w.losesMessages.Store(true)
+	mcptasks.AddTool(w.runner, &mcp.Tool{Name: "job"}, hourly, nil)
+	return w
+}
+
+func (w *world) callsOf(work func()) int64 {
+	total := func() int64 { return w.store.reads.Load() + w.store.others.Load() + w.sent.Load() }
+	before := total()
+	work()
+	return total() - before
+}
+
+func TestAStartIsThreeCallsAndAPollIsOne(t *testing.T) {
+	w := idleWorld(t)
+	var id string
+	got := [...]int64{
+		w.callsOf(func() { id = w.ada().start(nil) }),
+		w.callsOf(func() { w.ada().want(id, 0, "working") }),
+		w.callsOf(func() { w.ada().call("get_task", object{"task_id": id}) }),
+		w.callsOf(func() { w.ada().call("plain", nil) }),
+	}
+	if want := [...]int64{3, 1, 1, 0}; got != want {
+		t.Errorf("a start, a poll, get_task and a plain tool make %v calls, want %v", got, want)
+	}
+}
+
+func BenchmarkAPollAgainstAPlainCall(b *testing.B) {
+	w := idleWorld(b)
+	var id string
+	start := w.callsOf(func() { id = w.ada().start(nil) })
+	benchratio.Report(b, 20, func() { w.ada().get(id) }, func() { w.ada().call("plain", nil) })
+	b.ReportMetric(float64(start), "calls/start")
+	b.ReportMetric(float64(w.callsOf(func() { w.ada().get(id) })), "calls/poll")
+}
+
+// The manual prices these counts.
+func TestWhatAnHoursTaskUses(t *testing.T) {
+	const steps = 72 // of 50 seconds each, since these workers have a minute
+	working := func(_ context.Context, step *mcptasks.Step, _ object) (any, error) {
+		if time.Sleep(50 * time.Second); step.Number < steps {
+			return nil, step.Continue(nil, 0)
+		}
+		return "done", nil
+	}
+	waiting := func(_ context.Context, step *mcptasks.Step, _ object) (any, error) {
+		if step.Number == 1 {
+			return nil, step.Continue(nil, time.Hour)
+		}
+		return "done", nil
+	}
+	for name, c := range map[string]struct {
+		job                           tool
+		maxInvoked, maxReads, maxRest int64
+	}{"working": {working, steps, 2200, 150}, "waiting": {waiting, 2, 160, 10}} {
+		inWorld(t, nil, c.job, func(t *testing.T, w *world) {
+			polls, id := 1, w.ada().start(nil)
+			for got := w.ada().get(id).Result; got.Status == "working"; got = w.ada().get(id).Result {
+				time.Sleep(time.Duration(got.PollIntervalMs) * time.Millisecond)
+				polls++
+			}
+			invoked, reads, rest := w.invoked.Load(), w.store.reads.Load(), w.store.others.Load()
+			t.Logf("%s: %d polls, %d invocations, %d reads, %d writes", name, polls, invoked, reads, rest)
+			if polls > 165 || invoked > c.maxInvoked || reads > c.maxReads+165 || rest > c.maxRest {
+				t.Errorf("want at most 165 polls, %d invocations, %d other reads and %d writes", c.maxInvoked, c.maxReads, c.maxRest)
+			}
+		})
+	}
+}

@@ -1,0 +1,138 @@
+package mcptasks_test
+
+import (
+	"context"
+	"log"
+	"testing"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/mcpfamily/mcpfamily/mcpaws/tasks"
+	"github.com/mcpfamily/mcpfamily/mcpfacade"
+	"github.com/mcpfamily/mcpfamily/mcpfacade/mcpfacadetest"
+	"github.com/mcpfamily/mcpfamily/mcpsdk"
+	"github.com/mcpfamily/mcpfamily/mcptasks"
+)
+
+func ExampleAddTool() {
+	var config mcpfacade.Config // from mcpfacade.ConfigFromEnv
+	server := mcp.NewServer(&mcp.Implementation{Name: "reports", Version: "1.0.0"}, nil)
+
+	settings, err := tasks.ConfigFromEnv("") // the table and the queue that were deployed
+	if err != nil {
+		log.Fatal(err)
+	}
+	runner, err := mcptasks.New(server, settings)
+	if err != nil {
+		log.Fatal(err)
+	}
+	mcptasks.AddTool(runner, &mcp.Tool{Name: "yearly_report"}, yearlyReport, nil)
+	config.Tasks = runner
+	config.Handler = mcpsdk.Handler(server, nil)
+}
+
+type whichYear struct {
+	Year int `json:"year"`
+}
+
+func yearlyReport(ctx context.Context, step *mcptasks.Step, in whichYear) (string, error) {
+	caller, _ := mcpsdk.CallerFrom(ctx)
+	step.SetStatus("adding up the orders")
+	return writeReport(ctx, caller.Tenant, in.Year)
+}
+
+func writeReport(_ context.Context, tenant string, _ int) (string, error) {
+	return tenant + " did well", nil
+}
+
+func exportAll(ctx context.Context, step *mcptasks.Step, _ struct{}) (string, error) {
+	var progress struct{ Page int }
+	if err := step.Load(&progress); err != nil {
+		return "", err
+	}
+	isLast, err := exportPage(ctx, progress.Page)
+	if err != nil {
+		return "", step.Retry(err, time.Minute)
+	}
+	if !isLast {
+		progress.Page++
+		return "", step.Continue(progress, time.Hour) // or 0, to go on at once
+	}
+	return "exported", nil
+}
+
+func exportPage(ctx context.Context, page int) (isLast bool, _ error) { return page == 5, ctx.Err() }
+
+func purge(_ context.Context, step *mcptasks.Step, _ struct{}) (string, error) {
+	answer := step.Answers["sure"]
+	if answer == nil {
+		return "", step.Ask(nil, time.Hour, map[string]*mcp.ElicitParams{"sure": {
+			Message:         "Delete 120 old reports?",
+			RequestedSchema: map[string]any{"type": "object", "properties": map[string]any{}},
+		}})
+	}
+	if answer.Action != "accept" {
+		return "nothing was deleted", nil
+	}
+	return "deleted", nil
+}
+
+func render(ctx context.Context, step *mcptasks.Step, _ struct{}) (string, error) {
+	// The task's ID is the job's name, so a step that runs again starts no second job.
+	if err := startJob(ctx, step.TaskID, step.Ticket()); err != nil {
+		return "", step.Retry(err, time.Minute)
+	}
+	return "", step.HandOff(6 * time.Hour)
+}
+
+var tickets = make(chan string, 1)
+
+func startJob(ctx context.Context, _, ticket string) error {
+	tickets <- ticket
+	return ctx.Err()
+}
+
+func TestAnExportOfFiveHours(t *testing.T) {
+	server := mcp.NewServer(&mcp.Implementation{Name: "reports", Version: "1.0.0"}, nil)
+	runner, _ := mcpfacadetest.NewTasks(t, server)
+	mcptasks.AddTool(runner, &mcp.Tool{Name: "export_all"}, exportAll, nil)
+	config := mcpfacade.Config{Tasks: runner, Handler: mcpsdk.Handler(server, nil)}
+	session := mcpfacadetest.NewServer(t, config).Connect(t, "/acme/mcp", mcpfacadetest.User{})
+
+	result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "export_all"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantText(t, result.Content[0], "exported")
+}
+
+func TestTheManualsOtherTools(t *testing.T) {
+	server := mcp.NewServer(&mcp.Implementation{Name: "reports", Version: "1.0.0"}, nil)
+	runner, queue := mcpfacadetest.NewTasks(t, server)
+	mcptasks.AddTool(runner, &mcp.Tool{Name: "yearly_report"}, yearlyReport, nil)
+	mcptasks.AddTool(runner, &mcp.Tool{Name: "purge"}, purge, nil)
+	mcptasks.AddTool(runner, &mcp.Tool{Name: "render"}, render, nil)
+	config := mcpfacade.Config{Tasks: runner, Handler: mcpsdk.Handler(server, nil)}
+	session := mcpfacadetest.NewServer(t, config).Connect(t, "/acme/mcp", mcpfacadetest.User{})
+	call := func(name string, arguments object) (text mcp.Content, id any) {
+		result := must(session.CallTool(t.Context(), &mcp.CallToolParams{Name: name, Arguments: arguments}))
+		progress, _ := result.StructuredContent.(object)
+		return result.Content[0], progress["task_id"]
+	}
+
+	text, _ := call("yearly_report", object{"year": 2026})
+	wantText(t, text, "acme did well")
+
+	text, id := call("purge", object{})
+	wantText(t, text, "Delete 120 old reports?")
+	text, _ = call("get_task", object{"task_id": id, "answers": object{"1-sure": object{"action": "decline"}}})
+	wantText(t, text, "nothing was deleted")
+
+	_, id = call("render", object{})
+	ctx, ticket := t.Context(), <-tickets
+	if err := mcptasks.Finish(ctx, queue, ticket, "the film is ready"); err != nil {
+		t.Fatal(err)
+	}
+	text, _ = call("get_task", object{"task_id": id})
+	wantText(t, text, "the film is ready")
+}

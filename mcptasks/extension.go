@@ -1,0 +1,156 @@
+package mcptasks
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/mcpfamily/mcpfamily/internal/request/mcpcall"
+)
+
+// This file has the wire format of the extension, as of revision 2026-07-28.
+
+const (
+	extension          = "io.modelcontextprotocol/tasks"
+	resultTypeTask     = "task"
+	resultTypeComplete = "complete"
+)
+
+var errNeedsExtension = &jsonrpc.Error{
+	Code:    mcp.CodeMissingRequiredClientCapabilities,
+	Message: "this needs a client with the extension " + extension,
+	Data:    json.RawMessage(`{"requiredCapabilities":{"extensions":{"` + extension + `":{}}}}`),
+}
+
+func hasExtension(client *mcp.ClientCapabilities) bool {
+	return client != nil && client.Extensions[extension] != nil
+}
+
+type taskParams struct {
+	mcp.ParamsBase
+	TaskID         string                     `json:"taskId"`
+	InputResponses map[string]json.RawMessage `json:"inputResponses,omitempty"`
+}
+
+// An acknowledgement is the empty result of tasks/update and tasks/cancel.
+type acknowledgement struct {
+	mcp.ResultBase
+	ResultType string `json:"resultType"`
+}
+
+// A description is a CreateTaskResult, or the result of tasks/get.
+type description struct {
+	acknowledgement
+	TaskID         string              `json:"taskId"`
+	Status         string              `json:"status"`
+	StatusMessage  string              `json:"statusMessage,omitempty"`
+	CreatedAt      time.Time           `json:"createdAt"`
+	LastUpdatedAt  time.Time           `json:"lastUpdatedAt"`
+	TTLMs          int64               `json:"ttlMs"`
+	PollIntervalMs int64               `json:"pollIntervalMs,omitempty"`
+	InputRequests  mcp.InputRequestMap `json:"inputRequests,omitempty"`
+	Result         json.RawMessage     `json:"result,omitempty"`
+	Error          *jsonrpc.Error      `json:"error,omitempty"`
+}
+
+func (r *Runner) describe(t *task, resultType string) *description {
+	d := &description{
+		acknowledgement: acknowledgement{ResultType: resultType},
+		TaskID:          t.id, Status: t.status(), StatusMessage: t.StatusMessage,
+		CreatedAt: t.Created.Truncate(time.Millisecond), LastUpdatedAt: t.Updated.Truncate(time.Millisecond),
+		TTLMs: t.expires().Sub(t.Created).Milliseconds(), Result: t.Result, Error: t.Error,
+	}
+	if !t.hasEnded() {
+		d.PollIntervalMs = r.pollInterval(t).Milliseconds()
+	}
+	if t.Phase == asking {
+		d.InputRequests = t.Work.openQuestions()
+	}
+	return d
+}
+
+func (t *task) status() string {
+	switch {
+	case t.hasEnded():
+		return string(t.Phase)
+	case t.Phase == asking:
+		return "input_required"
+	}
+	return "working"
+}
+
+// pollInterval is a tenth of the task's age, so a short task is seen to end soon, and a long one
+// costs few requests.
+func (r *Runner) pollInterval(t *task) time.Duration {
+	return min(max(r.now().Sub(t.Created)/10, time.Second), 30*time.Second).Round(time.Second)
+}
+
+func (r *Runner) addExtension() error {
+	r.server.AddReceivingMiddleware(r.answerWithTasks)
+	done := func(_ *task, err error) (mcp.Result, error) {
+		return &acknowledgement{ResultType: resultTypeComplete}, err
+	}
+	return errors.Join(
+		r.addMethod(mcpcall.GetTask, func(ctx context.Context, p *taskParams) (mcp.Result, error) {
+			t, err := r.find(ctx, p.TaskID)
+			if err != nil {
+				return nil, err
+			}
+			return r.describe(t, resultTypeComplete), nil
+		}),
+		r.addMethod(mcpcall.UpdateTask, func(ctx context.Context, p *taskParams) (mcp.Result, error) {
+			return done(r.respond(ctx, p.TaskID, p.InputResponses))
+		}),
+		r.addMethod(mcpcall.CancelTask, func(ctx context.Context, p *taskParams) (mcp.Result, error) {
+			return done(r.cancel(ctx, p.TaskID))
+		}),
+	)
+}
+
+func (r *Runner) addMethod(method string, serve func(context.Context, *taskParams) (mcp.Result, error)) error {
+	return mcp.AddReceivingCustomMethod(r.server, method,
+		func(ctx context.Context, session *mcp.ServerSession, p *taskParams) (mcp.Result, error) {
+			if p == nil || !hasExtension((&mcp.ServerRequest[*taskParams]{Session: session, Params: p}).ClientCapabilities()) {
+				return nil, errNeedsExtension
+			}
+			result, err := serve(ctx, p)
+			if err != nil {
+				return nil, err
+			}
+			return result, nil
+		})
+}
+
+// answerWithTasks does what the SDK gives a tool no way to do.
+func (r *Runner) answerWithTasks(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		// The facade exempts this name from the rules and the quota, so no other tool may take it.
+		if call, ok := request.(*mcp.CallToolRequest); ok && call.Params.Name == mcpcall.GetTaskTool {
+			return r.getTask(ctx, call)
+		}
+		result, err := next(ctx, method, request)
+		if err != nil {
+			return nil, err
+		}
+		switch whole := result.(type) {
+		case *mcp.CallToolResult:
+			// A tool can only return a tool's result, so answerCall puts the task inside one.
+			if created, isTask := whole.StructuredContent.(*description); isTask {
+				return created, nil
+			}
+		case *mcp.DiscoverResult:
+			whole.Capabilities = withExtension(*whole.Capabilities)
+		}
+		return result, nil
+	}
+}
+
+func withExtension(offered mcp.ServerCapabilities) *mcp.ServerCapabilities {
+	offered.Extensions = maps.Clone(offered.Extensions)
+	offered.AddExtension(extension, nil)
+	return &offered
+}

@@ -1,0 +1,125 @@
+package mcptasks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/mcpfamily/mcpfamily/internal/request/upstream"
+	"github.com/mcpfamily/mcpfamily/internal/shared/taskmessage"
+)
+
+// callTimeout bounds one call to the store or the queue. One that fails is tried again for retryTime.
+const (
+	callTimeout = 3 * time.Second
+	retryTime   = 4 * time.Second
+)
+
+var errNoTask = errors.New("there is no such task")
+
+// once goes on if the client goes away, which would otherwise leave work for the sweep.
+func once(ctx context.Context, call func(context.Context) error) error {
+	ctx, cancel := upstream.Detach(ctx, callTimeout)
+	defer cancel()
+	return call(ctx)
+}
+
+func retrying(ctx context.Context, call func(context.Context) error) error {
+	return upstream.Retry(ctx, retryTime, ErrConflict, func() error { return once(ctx, call) })
+}
+
+func (r *Runner) readOnce(ctx context.Context, id string) (*task, error) {
+	var row Row
+	err := once(ctx, func(ctx context.Context) (err error) {
+		row, err = r.config.Store.Get(ctx, id)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading a task: %w", err)
+	}
+	if row.Version == 0 {
+		return nil, errNoTask
+	}
+	return readRow(id, row)
+}
+
+func (r *Runner) read(ctx context.Context, id string) (t *task, err error) {
+	err = upstream.Retry(ctx, retryTime, errNoTask, func() error {
+		t, err = r.readOnce(ctx, id)
+		return err
+	})
+	return t, err
+}
+
+// writeOnce returns ErrConflict if the task has changed since it was read.
+func (r *Runner) writeOnce(ctx context.Context, t *task) error {
+	row, err := t.nextRow()
+	if err == nil {
+		err = once(ctx, func(ctx context.Context) error { return r.config.Store.Put(ctx, t.id, row) })
+	}
+	if err != nil {
+		return fmt.Errorf("writing a task: %w", err)
+	}
+	t.version++
+	return nil
+}
+
+// update reads a task, and writes it if change returns true. After a conflict or a failure it
+// starts again from the read, until the limit. A write can land although its answer is lost, so
+// change must recognize its own work, and then return false.
+func (r *Runner) update(ctx context.Context, id string, limit time.Duration, change func(*task) bool) (*task, error) {
+	var t *task
+	err := upstream.Retry(ctx, limit, errNoTask, func() (err error) {
+		if t, err = r.readOnce(ctx, id); err != nil {
+			return err
+		}
+		wasOver := t.hasEnded()
+		if !change(t) {
+			return nil
+		}
+		if !wasOver {
+			t.Updated = r.now()
+		}
+		return r.writeOnce(ctx, t)
+	})
+	return t, err
+}
+
+// followUp does what a row calls for, once it has been written. If that fails, the sweep does it.
+func (r *Runner) followUp(ctx context.Context, t *task) {
+	var err error
+	switch {
+	case t.Phase == queued:
+		delay := max(0, t.Until.Sub(r.now()))
+		err = retrying(ctx, func(ctx context.Context) error {
+			return r.config.Queue.Send(ctx, taskmessage.Message{Task: t.id}.String(), delay)
+		})
+	case t.hasEnded() && t.Lease == nil && !t.IsSettled:
+		err = r.settle(ctx, t)
+	}
+	if err != nil {
+		r.logger.WarnContext(ctx, "mcptasks: left a task for the sweep", "task", t.id, "error", upstream.Clip(err))
+	}
+}
+
+// settle frees the slot first, so that the sweep still finds a task whose slot may be taken.
+func (r *Runner) settle(ctx context.Context, t *task) error {
+	err := retrying(ctx, func(ctx context.Context) error { return r.config.Store.FreeSlot(ctx, t.Tenant, t.id) })
+	if err != nil {
+		return fmt.Errorf("freeing a task's slot: %w", err)
+	}
+	t.IsSettled = true
+	if err := r.writeOnce(ctx, t); !errors.Is(err, ErrConflict) { // a conflict is with another who settles it
+		return err
+	}
+	return nil
+}
+
+func (r *Runner) takeSlot(ctx context.Context, t *task, limit int) (holds bool, err error) {
+	err = retrying(ctx, func(ctx context.Context) (err error) {
+		holds, err = r.config.Store.TakeSlot(ctx, t.Tenant, t.id, limit)
+		return err
+	})
+	return holds, err
+}

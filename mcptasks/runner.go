@@ -1,0 +1,86 @@
+package mcptasks
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/mcpfamily/mcpfamily/internal/request/oauth"
+	"github.com/mcpfamily/mcpfamily/mcpfacade"
+)
+
+// Config configures [New]. It needs Store and Queue, which ConfigFromEnv of package mcpaws/tasks sets.
+type Config struct {
+	Store Store
+	Queue Queue
+
+	// MaxPerTenant is how many of one tenant's tasks may be unfinished at once, those that wait
+	// included. The default is 25, and the most is 1,000.
+	MaxPerTenant int
+	// MaxAge is how long a task may take. The default is a day, and the most is a week. A task
+	// can be read for one more day after that.
+	MaxAge time.Duration
+	// Wait is how long a client without the extension waits for the result, before it is told
+	// to ask get_task. The default is 5 seconds. With a negative one it gets only what is ready.
+	Wait time.Duration
+
+	// Logger is told of steps that fail. The default is [slog.Default].
+	Logger *slog.Logger
+	// Now is the clock, for tests. The default is [time.Now].
+	Now func() time.Time
+}
+
+// Runner starts one MCP server's tasks, answers for them, and runs their steps.
+type Runner struct {
+	config Config
+	server *mcp.Server
+	logger *slog.Logger
+
+	mu    sync.RWMutex
+	tools map[string]stepFunc
+}
+
+var _ mcpfacade.Tasks = (*Runner)(nil)
+
+type request = oauth.Request[mcpfacade.Endpoint, mcpfacade.Provider, mcpfacade.Claims]
+
+// New gives a server MCP's tasks extension and the tool get_task. Call it before mcpsdk.Handler,
+// and put the result in mcpfacade.Config.Tasks. It makes no network call.
+func New(server *mcp.Server, config Config) (*Runner, error) {
+	config.MaxPerTenant = cmp.Or(config.MaxPerTenant, defaultMaxPerTenant)
+	config.MaxAge = cmp.Or(config.MaxAge, defaultMaxAge)
+	config.Wait = cmp.Or(config.Wait, 5*time.Second)
+	if config.Now == nil {
+		config.Now = time.Now
+	}
+	if server == nil {
+		return nil, errors.New("mcptasks: the server is nil; give what mcp.NewServer returns")
+	}
+	if err := config.check(); err != nil {
+		return nil, fmt.Errorf("mcptasks: Config.%w", err)
+	}
+	r := &Runner{
+		config: config, server: server, logger: cmp.Or(config.Logger, slog.Default()), tools: map[string]stepFunc{},
+	}
+	server.AddTool(getTaskTool, r.getTask)
+	return r, r.addExtension()
+}
+
+func (c Config) check() error {
+	switch {
+	case c.Store == nil || c.Queue == nil:
+		return errors.New("Store or Queue is nil; start from what tasks.ConfigFromEnv returns")
+	case c.MaxPerTenant < 1 || c.MaxPerTenant > largestMaxPerTenant:
+		return fmt.Errorf("MaxPerTenant is %d; give from 1 to %d", c.MaxPerTenant, largestMaxPerTenant)
+	case c.MaxAge < time.Minute || c.MaxAge > longestMaxAge:
+		return fmt.Errorf("MaxAge is %v; give from a minute to a week", c.MaxAge)
+	}
+	return nil
+}
+
+// now is the wall clock alone. The monotonic one may stand still in a frozen process.
+func (r *Runner) now() time.Time { return r.config.Now().UTC().Round(0) }

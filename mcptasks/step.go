@@ -1,0 +1,100 @@
+package mcptasks
+
+import (
+	"encoding/json"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// Step is one run of a task's tool. Continue, Ask, HandOff and Retry do nothing by themselves:
+// the tool returns what they give as its error, as in
+//
+//	return "", step.Continue(progress, time.Hour)
+type Step struct {
+	// TaskID and Number are the same each time that this step runs, so together they make an
+	// idempotency key. Number counts from 1.
+	TaskID string
+	Number int
+	// Answers has the answers to the last step's questions, by the names that it gave them.
+	// Look at each one's Action: the user may have declined.
+	Answers map[string]*mcp.ElicitResult
+
+	secret string
+	state  json.RawMessage
+	status atomic.Pointer[string]
+}
+
+// Load decodes the state that the last step saved into a pointer. In the first step it does nothing.
+func (s *Step) Load(state any) error {
+	if s.state == nil {
+		return nil
+	}
+	return json.Unmarshal(s.state, state)
+}
+
+// SetStatus sets the line that the client sees while it waits. It is saved within two seconds,
+// and cut to 500 characters. It is cheap, and safe to call from any goroutine.
+func (s *Step) SetStatus(line string) { s.status.Store(new(clip(line))) }
+
+// Continue saves a state as JSON, and runs the tool again after a time, which may be zero.
+// No process runs meanwhile. A wait of over 15 minutes can take two minutes more.
+func (s *Step) Continue(state any, after time.Duration) error {
+	return saving(state, func(t *task, now time.Time) { t.queue(now.Add(max(0, after))) })
+}
+
+// Ask is [Step.Continue] once the user has answered all the questions. The task fails if they
+// have not within that time.
+func (s *Step) Ask(state any, within time.Duration, questions map[string]*mcp.ElicitParams) error {
+	if err := checkQuestions(questions); err != nil {
+		return failure(err)
+	}
+	return saving(state, func(t *task, now time.Time) {
+		t.Work.Questions = questions
+		t.wait(asking, now.Add(within))
+	})
+}
+
+// Ticket returns the secret with which an outside job can [Finish] the task. It is the same in
+// every step. Give it to the job, and never to the client.
+func (s *Step) Ticket() string { return s.TaskID + ticketSeparator + s.secret }
+
+// HandOff leaves the task to the job that has its [Step.Ticket]. The task fails if that job has
+// not finished it within the time.
+func (s *Step) HandOff(within time.Duration) error {
+	return outcome(func(t *task, now time.Time) { t.wait(handedOff, now.Add(within)) })
+}
+
+// Retry runs this step again after a time, for a failure that may pass. The third failure of a
+// step fails the task, and the client is then shown its cause.
+func (s *Step) Retry(cause error, after time.Duration) error {
+	if cause == nil {
+		cause = errors.New("no cause was given")
+	}
+	return failedAttempt("it reported: "+cause.Error(), max(0, after))
+}
+
+// An outcome is what a step has come to, as the change that it makes to a running task.
+type outcome func(t *task, now time.Time)
+
+func (outcome) Error() string { return "mcptasks: this value must be returned from a task's tool" }
+
+func saving(state any, then outcome) outcome {
+	data, err := encodeWithin(maxStateBytes, "its state", state)
+	if err != nil {
+		return failure(err)
+	}
+	return func(t *task, now time.Time) {
+		if t.moveOn(data) {
+			then(t, now)
+		}
+	}
+}
+
+func failure(reason error) outcome { return func(t *task, _ time.Time) { t.fail("%v", reason) } }
+
+func failedAttempt(why string, pause time.Duration) outcome {
+	return func(t *task, now time.Time) { t.attemptFailed(why, now.Add(pause)) }
+}

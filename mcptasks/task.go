@@ -1,0 +1,126 @@
+package mcptasks
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/mcpfamily/mcpfamily/internal/request/oauth"
+	"github.com/mcpfamily/mcpfamily/mcpfacade"
+)
+
+// rowPrefix has the version of a row's format. The rest of the row is a task, in JSON.
+const rowPrefix = "v1 "
+
+// A task is all that is stored about one call. lifecycle.go has the changes that it goes through.
+type task struct {
+	id      string
+	version int64
+
+	Tool   string `json:"tool"`
+	Tenant string `json:"tenant"`
+	Owner  owner  `json:"owner"`
+	// Secret is the part of a ticket that the client never sees.
+	Secret  string    `json:"secret"`
+	Created time.Time `json:"created"`
+	Updated time.Time `json:"updated"`
+	// Deadline is when the task fails for its age.
+	Deadline time.Time `json:"deadline"`
+
+	Phase phase `json:"phase"`
+	// Until is when a queued step may start, or when the wait for answers or for a job is over.
+	Until time.Time `json:"until,omitzero"`
+	// Resent is when the sweep last sent a queued step's message.
+	Resent time.Time `json:"resent,omitzero"`
+	// Lease is held by the one worker that may run a step. It can outlast the task's end.
+	Lease *lease `json:"lease,omitempty"`
+	// IsSettled means that the task has ended, no worker runs it, and its slot is free.
+	IsSettled bool `json:"settled,omitempty"`
+
+	StatusMessage string `json:"message,omitempty"`
+	// Work is dropped at the end.
+	Work   *work           `json:"work,omitempty"`
+	Result json.RawMessage `json:"result,omitempty"`
+	Error  *jsonrpc.Error  `json:"error,omitempty"`
+}
+
+// An owner is the only caller to whom a task exists. A token with no subject is known by its client.
+type owner struct {
+	Path    string `json:"path"`
+	Issuer  string `json:"issuer,omitempty"`
+	Subject string `json:"subject,omitempty"`
+	Client  string `json:"client,omitempty"`
+}
+
+type lease struct {
+	// Worker is made up for each attempt, so that a worker can tell whether its own write landed.
+	Worker string    `json:"worker"`
+	Until  time.Time `json:"until"`
+}
+
+// work is what the next step needs.
+type work struct {
+	Caller    caller          `json:"caller"`
+	Arguments json.RawMessage `json:"arguments"`
+	State     json.RawMessage `json:"state,omitempty"`
+	// Step counts from 1. Attempts counts the times that this step has been started.
+	Step     int `json:"step"`
+	Attempts int `json:"attempts,omitempty"`
+	// Questions has those that are still open. Both are by the tool's own names for them.
+	Questions map[string]*mcp.ElicitParams `json:"questions,omitempty"`
+	Answers   map[string]*mcp.ElicitResult `json:"answers,omitempty"`
+}
+
+// caller is the stored form of an [oauth.Caller]. It has names of its own, so that no change to
+// a Go field can change the format.
+type caller struct {
+	BaseURL     string         `json:"base"`
+	Grant       oauth.GrantRef `json:"grant,omitzero"`
+	ConnectedAt time.Time      `json:"connected,omitzero"`
+	Claims      *claims        `json:"claims,omitempty"`
+}
+
+type claims struct {
+	Issuer   string         `json:"iss,omitempty"`
+	Subject  string         `json:"sub,omitempty"`
+	ClientID string         `json:"client,omitempty"`
+	Audience []string       `json:"aud,omitempty"`
+	Scopes   []string       `json:"scopes,omitempty"`
+	Expiry   time.Time      `json:"exp,omitzero"`
+	Raw      map[string]any `json:"raw,omitempty"`
+}
+
+func (t *task) startedBy() oauth.Caller[mcpfacade.Claims] {
+	c := t.Work.Caller
+	return oauth.Caller[mcpfacade.Claims]{
+		BaseURL: c.BaseURL, Path: t.Owner.Path, Grant: c.Grant, ConnectedAt: c.ConnectedAt,
+		Claims: (*mcpfacade.Claims)(c.Claims),
+	}
+}
+
+func (t *task) expires() time.Time { return t.Deadline.Add(keptFor) }
+
+// nextRow sets no expiry until the task is settled. A row that was deleted before then would
+// leave its slot taken for ever.
+func (t *task) nextRow() (Row, error) {
+	data, err := encode(t)
+	row := Row{Version: t.version + 1, Data: append([]byte(rowPrefix), data...)}
+	if t.IsSettled {
+		row.Expires = t.expires()
+	} else {
+		row.Due = t.due()
+	}
+	return row, err
+}
+
+func readRow(id string, row Row) (*task, error) {
+	data, isOurs := bytes.CutPrefix(row.Data, []byte(rowPrefix))
+	t := &task{id: id, version: row.Version}
+	if !isOurs || json.Unmarshal(data, t) != nil || (t.Work == nil && !t.hasEnded()) {
+		return nil, fmt.Errorf("the row of the task %s is damaged, or is a later release's", id)
+	}
+	return t, nil
+}
