@@ -18,7 +18,7 @@ import (
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
 
-// AlarmOptions gives a server a dashboard and four alarms. It needs Topic.
+// AlarmOptions gives a server a dashboard and four alarms, and a fifth for tasks. It needs Topic.
 type AlarmOptions struct {
 	// Topic is told when an alarm goes off, and when it ends.
 	Topic awssns.ITopic
@@ -96,6 +96,14 @@ func (d *deployment) watches(scope constructs.Construct, apiID *string, counts M
 			"FailedLogins", "Failed logins, and users turned away",
 			counted("FailedLogins", failedLoginPattern(d.plan.table)), float64(cmp.Or(options.FailedLogins, 20)),
 		})
+	}
+	if d.tasks != nil {
+		// A sweep that fails goes through no queue, so the worker's own errors count too.
+		stuck := sources{
+			"dead":   d.tasks.deadLetters.MetricApproximateNumberOfMessagesVisible(nil),
+			"worker": d.props.TaskWorker.MetricErrors(sum),
+		}
+		watches = append(watches, watch{"Tasks", "Errors of the task worker, and its dead letters", stuck.combine("SUM"), 1})
 	}
 	return watches
 }

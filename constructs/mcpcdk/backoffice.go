@@ -2,7 +2,6 @@ package mcpcdk
 
 import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
-	"github.com/aws/jsii-runtime-go"
 )
 
 // GrantBackOffice lets a program outside the function manage connections and keys, and read
@@ -13,9 +12,7 @@ func (d *deployment) GrantBackOffice(grantee awsiam.IGrantable) {
 		d.host.refuse("Broker.Connections", "and Quotas are both off, so GrantBackOffice has nothing to grant; set one")
 	}
 	for _, a := range d.backOffice {
-		awsiam.Grant_AddToPrincipal(&awsiam.GrantOnPrincipalOptions{
-			Grantee: grantee, Actions: jsii.Strings(a.actions...), ResourceArns: &[]*string{a.arn},
-		})
+		a.grantTo(grantee)
 	}
 }
 

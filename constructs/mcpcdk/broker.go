@@ -82,7 +82,7 @@ func (h host) makeBroker(
 ) (*Broker, variables, []access) {
 	policy := cmp.Or(options.RemovalPolicy, awscdk.RemovalPolicy_RETAIN)
 	b := &Broker{CallbackURL: &callbackURL}
-	b.Table = h.makeTable("BrokerTable", deployenv.KeyAttribute, deployenv.ExpiryAttribute, nil, policy)
+	b.Table = h.makeTable("BrokerTable", deployenv.KeyAttribute, nil, policy)
 	b.Keys = awssecretsmanager.NewSecret(h.scope, jsii.String("BrokerKeys"), &awssecretsmanager.SecretProps{
 		Description: jsii.String("Root keys of an MCP OAuth broker. The first seals, and all open."),
 		// A change here would make CloudFormation write a new key, and log everyone out.
@@ -99,7 +99,7 @@ func (h host) makeBroker(
 	}
 	told := variables{deployenv.BrokerTable: table.Ref(), deployenv.BrokerKeys: secretARN}
 	if options.Connections {
-		addConnectionsIndex(b.Table)
+		addKeysIndex(b.Table, deployenv.ConnectionsIndex, deployenv.PositionAttribute, awsdynamodb.AttributeType_STRING)
 		indexARN := *table.AttrArn() + "/index/" + deployenv.ConnectionsIndex
 		accesses = append(accesses, access{&indexARN, []string{"dynamodb:Query"}})
 		told[deployenv.BrokerConnections] = jsii.String("true")
@@ -119,14 +119,4 @@ func (h host) makeBroker(
 		told[deployenv.UserPoolClientID] = b.UserPoolClient.UserPoolClientId()
 	}
 	return b, told, accesses
-}
-
-func addConnectionsIndex(table awsdynamodb.Table) {
-	text := awsdynamodb.AttributeType_STRING
-	table.AddGlobalSecondaryIndex(&awsdynamodb.GlobalSecondaryIndexProps{
-		IndexName:      jsii.String(deployenv.ConnectionsIndex),
-		PartitionKey:   &awsdynamodb.Attribute{Name: jsii.String(deployenv.ListAttribute), Type: text},
-		SortKey:        &awsdynamodb.Attribute{Name: jsii.String(deployenv.PositionAttribute), Type: text},
-		ProjectionType: awsdynamodb.ProjectionType_KEYS_ONLY,
-	})
 }

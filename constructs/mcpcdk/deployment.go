@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
@@ -30,6 +31,7 @@ type deployment struct {
 	broker         *Broker
 	urls           endpointURLs
 	quotaTableName *string
+	tasks          *taskParts
 	// backOffice is what GrantBackOffice gives.
 	backOffice  []access
 	environment variables
@@ -92,18 +94,29 @@ func (d *deployment) equipFunction(declared *declaration) {
 		name, toTable := d.host.makeQuotaTable(props.Handler)
 		told[deployenv.QuotaTable], d.quotaTableName, d.backOffice = name, name, append(d.backOffice, toTable)
 	}
+	var toGrants []access
 	if d.plan.Family.Broker {
-		maps.Copy(told, d.addBroker(cmp.Or(props.Broker, &BrokerOptions{}), facts))
+		var ofBroker variables
+		ofBroker, toGrants = d.addBroker(cmp.Or(props.Broker, &BrokerOptions{}), facts)
+		maps.Copy(told, ofBroker)
 	}
-	d.environment = d.host.tellFunction(props.Handler, props.EnvironmentPrefix, told)
-	// Both are told the same, so that one program can be both.
+	if props.TaskWorker != nil {
+		maps.Copy(told, d.addTasks(toGrants))
+		facts.inspect = append(facts.inspect, d.inspectWorker)
+	}
+	d.environment = d.host.tellFunction("Handler", props.Handler, props.EnvironmentPrefix, told)
+	// All are told the same, so that one program can be each of them.
 	if props.OAuthHandler != nil && !isSameFunction(props.Handler, props.OAuthHandler) {
-		d.host.tellFunction(props.OAuthHandler, props.EnvironmentPrefix, told)
+		d.host.tellFunction("OAuthHandler", props.OAuthHandler, props.EnvironmentPrefix, told)
+	}
+	if props.TaskWorker != nil {
+		d.host.tellFunction("TaskWorker", props.TaskWorker, props.EnvironmentPrefix, told)
 	}
 	d.urls.addOutputs()
 }
 
-func (d *deployment) addBroker(options *BrokerOptions, facts *serverFacts) (told variables) {
+// addBroker also returns the access that a task's step needs, to read and renew its caller's grant.
+func (d *deployment) addBroker(options *BrokerOptions, facts *serverFacts) (told variables, toGrants []access) {
 	callback, _ := d.plan.table.Lookup(mcproutes.Selector{Role: mcproutes.RoleCallback}) // the family has a broker
 	var accesses []access
 	d.broker, told, accesses = d.host.makeBroker(options, d.props, *d.urls.baseURL()+callback.Path)
@@ -115,7 +128,8 @@ func (d *deployment) addBroker(options *BrokerOptions, facts *serverFacts) (told
 		inspect := func(*apimodel.API) { d.host.inspectUserPool(options, d.broker.UserPoolClient) }
 		facts.inspect = append(facts.inspect, inspect)
 	}
-	return told
+	isToIndex := func(a access) bool { return slices.Contains(a.actions, "dynamodb:Query") }
+	return told, slices.DeleteFunc(slices.Clone(accesses), isToIndex)
 }
 
 // BaseURL returns the public address that every endpoint's URL starts with. It

@@ -41,7 +41,8 @@ type environment struct {
 }
 
 // tellFunction puts variables in a function's environment, and returns them with their prefix.
-func (h host) tellFunction(handler awslambda.IFunction, prefix string, bare variables) variables {
+// The field is the prop that has the function.
+func (h host) tellFunction(field string, handler awslambda.IFunction, prefix string, bare variables) variables {
 	function, version := definitionOf(handler)
 	if version != nil && function != nil && !followsFunction(version) {
 		warn(h.scope, apicheck.FixedVersion, "the handler runs the version %s, which is not published again when the "+
@@ -65,7 +66,7 @@ func (h host) tellFunction(handler awslambda.IFunction, prefix string, bare vari
 			`such as "PARTNER_", and read it in the function with mcpfacade.ConfigFromEnv`,
 			prefix, other.owner, prefix+deployenv.Family)
 	}
-	h.refuseCycles(e.function.Stack(), bare)
+	h.refuseCycles(field, e.function.Stack(), bare)
 	constructs.NewConstruct_Override(e, e.function, id)
 	e.Node().AddValidation(e)
 	// Overrides, unlike AddEnvironment, leave the function's own variables to be
@@ -99,7 +100,7 @@ func isSameFunction(a, b awslambda.IFunction) bool {
 
 // refuseCycles stops a function in another stack from being told a value that
 // only this stack's deployment gives, since the routes already depend on it.
-func (h host) refuseCycles(functionStack awscdk.Stack, bare variables) {
+func (h host) refuseCycles(field string, functionStack awscdk.Stack, bare variables) {
 	// CloudFormation orders a nested stack among its parent's resources, after the API.
 	for stack := functionStack; stack != nil; stack = stack.NestedStackParent() {
 		if stack == h.stack || pathOf(stack) == pathOf(h.stack) {
@@ -110,13 +111,14 @@ func (h host) refuseCycles(functionStack awscdk.Stack, bare variables) {
 	for _, source := range []struct{ variable, fix string }{
 		{deployenv.BrokerKeys, "the broker's key has no name until it is deployed, so create the server beside the function"},
 		{deployenv.QuotaTable, "the quota table has no name until it is deployed, so create the server beside the function"},
+		{deployenv.TaskTable, "the task table has no name until it is deployed, so create the server beside the function"},
 		{deployenv.BaseURL, "give the server a literal address (Domain, or BaseURL for an attached API)"},
 		{deployenv.SessionTable, "set a literal Sessions.TableName"},
 		{deployenv.AllowedOrigins, "give literal AllowedOrigins"},
 	} {
 		for _, target := range referencedBy(text(bare[source.variable])) {
 			if resource, ok := target.(awscdk.CfnResource); ok && pathOf(resource.Stack()) == here {
-				h.refuse("Handler", "is in the stack %s, and its %s would come from %s. The routes in %s already depend on "+
+				h.refuse(field, "is in the stack %s, and its %s would come from %s. The routes in %s already depend on "+
 					"the function, so that is a dependency cycle; %s, or move the function into %s",
 					pathOf(functionStack), source.variable, pathOf(target), here, source.fix, here)
 			}
@@ -128,7 +130,7 @@ func (h host) refuseCycles(functionStack awscdk.Stack, bare variables) {
 // now the function has all its own variables.
 func (e *environment) Validate() *[]*string {
 	var problems []string
-	own, _ := resolvedObject(e.function, (*e.function.CfnProperties())["environment"])["variables"].(map[string]any)
+	own := ownVariables(e.function)
 	size := 0
 	for name, value := range own {
 		known, _ := value.(string)
@@ -146,4 +148,10 @@ func (e *environment) Validate() *[]*string {
 			"allows %d; use fewer or shorter patterns, origins or variables", pathOf(e.function), size, maxEnvironmentBytes))
 	}
 	return jsii.Strings(problems...)
+}
+
+// ownVariables returns those that the app has given a function, and none of a server's.
+func ownVariables(function awslambda.CfnFunction) map[string]any {
+	own, _ := resolvedObject(function, (*function.CfnProperties())["environment"])["variables"].(map[string]any)
+	return own
 }

@@ -23,6 +23,11 @@ type ServerProps struct {
 	// concurrency lock nobody out. It is told all that Handler is, so it can run the same program.
 	OAuthHandler awslambda.IFunction
 
+	// TaskWorker runs the steps of package mcptasks. Give a second function with Handler's code and
+	// a longer timeout. The server makes a table, a queue and a schedule for it, tells it all that
+	// Handler is told, and turns off its loop detection, which would stop a task of many steps.
+	TaskWorker awslambda.IFunction
+
 	// Family says which routes there are. The default is the contract's 32.
 	Family mcproutes.Family
 
@@ -130,6 +135,7 @@ func (p *ServerProps) check(r refuser) {
 		p.Throttle.check(r, "Throttle")
 	}
 	p.Broker.check(r)
+	p.checkTaskWorker(r)
 	p.Alarms.check(r)
 	refuseUnlisted(r, "AccessLogRetention", p.AccessLogRetention, retentions, "awslogs.RetentionDays_ONE_MONTH")
 }

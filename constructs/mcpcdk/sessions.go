@@ -45,7 +45,7 @@ func (o *SessionOptions) check(r refuser) {
 // makeSessionTable also returns the variables that describe the table.
 func (h host) makeSessionTable(options *SessionOptions, function awslambda.IFunction) (awsdynamodb.Table, variables) {
 	policy := cmp.Or(options.RemovalPolicy, awscdk.RemovalPolicy_RETAIN)
-	table := h.makeTable("SessionTable", "sessionId", "expiresAt", options.TableName, policy)
+	table := h.makeTable("SessionTable", "sessionId", options.TableName, policy)
 	resource := defaultChild[awsdynamodb.CfnTable](table)
 	// No Scan or Query: one tenant's request has no business listing sessions.
 	actions := []string{"dynamodb:GetItem", "dynamodb:PutItem", "dynamodb:UpdateItem", "dynamodb:DeleteItem"}

@@ -17,12 +17,12 @@ var tablePolicies = []awscdk.RemovalPolicy{
 	awscdk.RemovalPolicy_DESTROY, awscdk.RemovalPolicy_RETAIN, awscdk.RemovalPolicy_RETAIN_ON_UPDATE_OR_DELETE,
 }
 
-func (h host) makeTable(id, key, expiry string, name *string, policy awscdk.RemovalPolicy) awsdynamodb.Table {
+func (h host) makeTable(id, key string, name *string, policy awscdk.RemovalPolicy) awsdynamodb.Table {
 	return awsdynamodb.NewTable(h.scope, &id, &awsdynamodb.TableProps{
 		TableName:           name,
 		BillingMode:         awsdynamodb.BillingMode_PAY_PER_REQUEST,
 		PartitionKey:        &awsdynamodb.Attribute{Name: &key, Type: awsdynamodb.AttributeType_STRING},
-		TimeToLiveAttribute: &expiry,
+		TimeToLiveAttribute: jsii.String(deployenv.ExpiryAttribute),
 		PointInTimeRecoverySpecification: &awsdynamodb.PointInTimeRecoverySpecification{
 			PointInTimeRecoveryEnabled: jsii.Bool(true),
 		},
@@ -31,10 +31,22 @@ func (h host) makeTable(id, key, expiry string, name *string, policy awscdk.Remo
 	})
 }
 
+// addKeysIndex adds an index of lists, which has only keys.
+func addKeysIndex(table awsdynamodb.Table, name, sortKey string, sortType awsdynamodb.AttributeType) {
+	table.AddGlobalSecondaryIndex(&awsdynamodb.GlobalSecondaryIndexProps{
+		IndexName: &name,
+		PartitionKey: &awsdynamodb.Attribute{
+			Name: jsii.String(deployenv.ListAttribute), Type: awsdynamodb.AttributeType_STRING,
+		},
+		SortKey:        &awsdynamodb.Attribute{Name: &sortKey, Type: sortType},
+		ProjectionType: awsdynamodb.ProjectionType_KEYS_ONLY,
+	})
+}
+
 // makeQuotaTable returns the table's name, and the access to it. Counts are not worth retaining.
 func (h host) makeQuotaTable(function awslambda.IFunction) (*string, access) {
 	table := defaultChild[awsdynamodb.CfnTable](
-		h.makeTable("QuotaTable", deployenv.KeyAttribute, deployenv.ExpiryAttribute, nil, awscdk.RemovalPolicy_DESTROY))
+		h.makeTable("QuotaTable", deployenv.KeyAttribute, nil, awscdk.RemovalPolicy_DESTROY))
 	toTable := access{table.AttrArn(), []string{"dynamodb:UpdateItem"}}
 	h.allow("QuotaAccess", "Quota", function, "the quota table", toTable)
 	return table.Ref(), toTable
@@ -45,8 +57,15 @@ type access struct {
 	actions []string
 }
 
+func (a access) grantTo(grantee awsiam.IGrantable) {
+	awsiam.Grant_AddToPrincipal(&awsiam.GrantOnPrincipalOptions{
+		Grantee: grantee, Actions: jsii.Strings(a.actions...), ResourceArns: &[]*string{a.arn},
+	})
+}
+
 // allow gives a function's role a policy, whose name is the server's with a suffix.
-func (h host) allow(id, suffix string, function awslambda.IFunction, what string, accesses ...access) {
+// It returns nil if the role is not known.
+func (h host) allow(id, suffix string, function awslambda.IFunction, what string, accesses ...access) awsiam.Policy {
 	var statements []awsiam.PolicyStatement
 	var actions []string
 	for _, a := range accesses {
@@ -59,14 +78,14 @@ func (h host) allow(id, suffix string, function awslambda.IFunction, what string
 	if role == nil {
 		warn(h.scope, apicheck.ImportedFunction, "the function's role is not known, so it was not given access to %s; "+
 			"import the function with its Role, or allow it %q there", what, actions)
-		return
+		return nil
 	}
 	const maxPolicyName = 128
 	name := awscdk.Names_UniqueResourceName(h.scope, &awscdk.UniqueResourceNameOptions{
 		MaxLength: jsii.Number(maxPolicyName - len(suffix)),
 	})
 	// A grant would go in the role's stack, which must not depend on this one.
-	awsiam.NewPolicy(h.scope, &id, &awsiam.PolicyProps{
+	return awsiam.NewPolicy(h.scope, &id, &awsiam.PolicyProps{
 		PolicyName: jsii.String(*name + suffix), Roles: &[]awsiam.IRole{role}, Statements: &statements,
 	})
 }

@@ -28,6 +28,7 @@ type StreamingServerProps struct {
 	NoAccessLogs bool
 
 	OAuthHandler       awslambda.IFunction
+	TaskWorker         awslambda.IFunction
 	Family             mcproutes.Family
 	OwnRoutes          []string
 	AllowedOrigins     []string
@@ -50,7 +51,7 @@ func (p *StreamingServerProps) serverProps() *ServerProps {
 		Throttle: p.Throttle, RoleThrottles: p.RoleThrottles, Broker: p.Broker, Sessions: p.Sessions,
 		EnvironmentPrefix: p.EnvironmentPrefix, APIName: p.APIName, AccessLogRetention: p.AccessLogRetention,
 		RouteQuota: p.RouteQuota, SkipPermission: p.SkipPermission, Quotas: p.Quotas, Alarms: p.Alarms,
-		OwnRoutes: p.OwnRoutes, OAuthHandler: p.OAuthHandler,
+		OwnRoutes: p.OwnRoutes, OAuthHandler: p.OAuthHandler, TaskWorker: p.TaskWorker,
 	}
 }
 

@@ -32,6 +32,7 @@ const (
 	UserPoolDomain       = "user-pool-domain"
 	ManagedLogin         = "managed-login"
 	IdentityProviders    = "identity-providers"
+	TaskWorker           = "task-worker"
 	SiblingVariables     = "sibling-variables"
 	StreamIntegration    = "stream-integration"
 	StreamStalls         = "stream-stalls"
@@ -213,6 +214,11 @@ var Rules = []Rule{
 	{
 		Code: IdentityProviders, Severity: Note, Only: AtSynth,
 		Doc: "The pool has a SAML or social provider whose users cannot log in, or is imported and may have.",
+	},
+	{
+		Code: TaskWorker, Severity: Warning, Only: AtSynth,
+		Doc: "The task worker has other code than the handler, or lacks one of its variables. Or it is imported, so " +
+			"Lambda's loop detection cannot be turned off for it.",
 	},
 }
 

@@ -145,4 +145,6 @@ type Function struct {
 	Environment map[string]string
 	// UnresolvedVariables names the variables that hold such a placeholder.
 	UnresolvedVariables []string
+	// TaskWorkers has the worker of each server that has tasks, by the server's environment prefix.
+	TaskWorkers map[string]*Function
 }

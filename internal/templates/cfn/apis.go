@@ -65,7 +65,12 @@ func (l *loader) read() (*apimodel.App, error) {
 		rd.readDeclarations(s)
 		rd.app.Stacks = append(rd.app.Stacks, s.Stack)
 	}
-	rd.readStores(l.stacks)
+	var resources []*eval.Resource
+	for _, s := range l.stacks {
+		resources = append(resources, s.Resources...)
+	}
+	rd.readTaskWorkers(resources)
+	rd.readStores(resources)
 	if err := rd.Budget.Err(); err != nil {
 		return nil, err
 	}

@@ -25,6 +25,7 @@ var storeKinds = []storeKind{
 	{"the broker's table", "every user must log in again", deployenv.BrokerTable, "BrokerTable", names.TableType},
 	{"the broker's key", "every client must be set up again", deployenv.BrokerKeys, "BrokerKeys", names.SecretType},
 	{"the quota table", "every count starts again", deployenv.QuotaTable, "QuotaTable", names.TableType},
+	{"the task table", "every unfinished task is lost", deployenv.TaskTable, "TaskTable", names.TableType},
 	{"the session table", "every session ends", deployenv.SessionTable, "SessionTable", names.TableType},
 	{"the broker's app client", "every user must log in again", deployenv.UserPoolClientID, "", names.UserPoolClientType},
 	{"the setting Connections", "what tenants have ended or blocked works again", deployenv.BrokerConnections, "", ""},
@@ -41,11 +42,7 @@ var identityProperties = map[string][]string{
 var logicalIDHash = regexp.MustCompile(`[0-9A-F]{8}$`)
 
 // readStores runs after the routes are read, which finds the functions.
-func (rd *reader) readStores(stacks []*eval.Stack) {
-	var resources []*eval.Resource
-	for _, s := range stacks {
-		resources = append(resources, s.Resources...)
-	}
+func (rd *reader) readStores(resources []*eval.Resource) {
 	for _, kind := range storeKinds {
 		found := map[apimodel.Store]bool{}
 		for _, r := range resources {

@@ -66,10 +66,8 @@ func (rd *reader) uriTarget(api *apimodel.API, uri eval.Value, payloadVersion st
 		return described(uri)
 	}
 	t := target{description: "lambda " + invoked.ID, source: uri}
-	if invoked.Kind != names.FunctionType {
-		if invoked = rd.Property(invoked, "FunctionName").RefersTo(names.FunctionType); invoked == nil {
-			return t
-		}
+	if invoked = rd.functionBehind(uri); invoked == nil {
+		return t
 	}
 	// A program that rewrites a template may turn 2.0 into 2.
 	if len(payloadVersion) == 1 {
@@ -115,6 +113,7 @@ func (rd *reader) function(r *eval.Resource) *function {
 		TimeoutUnresolved: !timeout.IsLiteral(),
 		MemoryMB:          number(rd.Property(r, "MemorySize"), lambdaDefaultMemoryMB),
 		Environment:       map[string]string{},
+		TaskWorkers:       map[string]*apimodel.Function{},
 	}}
 	code := r.Properties["Code"]
 	if location := tree.AsObject(code); location != nil {

@@ -22,6 +22,7 @@ const (
 	AliasType       = "AWS::Lambda::Alias"
 	VersionType     = "AWS::Lambda::Version"
 	PermissionType  = "AWS::Lambda::Permission"
+	EventSourceType = "AWS::Lambda::EventSourceMapping"
 	NestedStackType = "AWS::CloudFormation::Stack"
 )
 
@@ -47,6 +48,7 @@ const (
 // The types that hold a server's state.
 const (
 	TableType          = "AWS::DynamoDB::Table"
+	QueueType          = "AWS::SQS::Queue"
 	SecretType         = "AWS::SecretsManager::Secret"
 	UserPoolClientType = "AWS::Cognito::UserPoolClient"
 )
