@@ -46,16 +46,19 @@ func TestLayers(t *testing.T) {
 		if slices.Contains(dependencies, jsii) {
 			linkJSII++
 			if !matches(`^\./(constructs|examples|integ)/`, name) ||
-				matches(`/(function|routealgebra|bare|conformance)$`, name) {
+				matches(`/(function|routealgebra|bare|conformance|tasks)$`, name) {
 				t.Errorf("%s links jsii", name)
 			}
 		}
 		linksSDK := slices.Contains(dependencies, "github.com/aws/aws-sdk-go-v2/aws")
-		if linksSDK != matches(`^\./(mcpaws.*|examples/(broker|saas|tenants)/function|integ/(upgrade|frozen))$`, name) {
+		if linksSDK != matches(`^\./(mcpaws.*|examples/(broker|saas|tenants)/function|integ/(upgrade|frozen|tasks))$`, name) {
 			t.Errorf("%s links the AWS SDK: %v", name, linksSDK)
 		}
 		if slices.Contains(dependencies, "./mcpbroker") && !matches(`^\./(mcpaws$|mcpbroker/|examples/(broker|saas)/|integ/upgrade$)`, name) {
 			t.Errorf("%s links the broker", name)
+		}
+		if slices.Contains(dependencies, "./mcptasks") && !matches(`^\./(mcpaws/tasks|mcptasks/.*|mcpfacade/mcpfacadetest|examples/saas/function|integ/tasks)$`, name) {
+			t.Errorf("%s links tasks", name)
 		}
 		for _, imported := range imports {
 			outsideStandard := strings.Contains(strings.Split(imported, "/")[0], ".")

@@ -75,6 +75,7 @@ func saasBehindREST(t *testing.T) []string {
 	assembly := synthesizeBehind(t, func(stack awscdk.Stack, function awslambda.IFunction, family mcproutes.Family) {
 		mcpcdk.NewStreamingServer(stack, new("Mcp"), &mcpcdk.StreamingServerProps{
 			Handler: function, Family: family, Domain: exampleDomain, Broker: &mcpcdk.BrokerOptions{Connections: true}, Quotas: true,
+			TaskWorker: bareFunction(stack, "Worker"),
 		})
 	}, mcproutes.Family{SharedPath: "/mcp"})
 	return []string{"--bootstrap", built(t, "./examples/saas/function"), assembly}
@@ -98,9 +99,9 @@ func wantTenantsToManage(t *testing.T, baseURL string) {
 	admin, rival := logInAs(t, acme, "ada", "acme acme-admin"), logInAs(t, globex, "gil", "globex globex-admin")
 	bobsToken := accessToken(t, acme) // the provider's page makes him page-user
 	bob := connect(t, acme, bobsToken, nil)
-	wantTools(t, admin, "block_app create_key disconnect forecast list_connections readmit whoami")
-	wantTools(t, rival, "block_app create_key disconnect list_connections readmit whoami")
-	wantTools(t, bob, "forecast whoami")
+	wantTools(t, admin, "block_app create_key disconnect forecast get_task list_connections readmit slow_report whoami")
+	wantTools(t, rival, "block_app create_key disconnect get_task list_connections readmit slow_report whoami")
+	wantTools(t, bob, "forecast get_task slow_report whoami")
 	if answer, err := callTool(t, rival, "forecast", nil); err == nil {
 		t.Errorf("a tool outside the plan answered %s", answer)
 	}

@@ -1,5 +1,5 @@
 // Command saas is a CDK app for business customers: the broker with Cognito behind it, lists of
-// each tenant's connections, keys for machines, quotas that can be billed, and one URL for all.
+// each tenant's connections, keys for machines, quotas that can be billed, one URL for all, and tasks.
 package main
 
 import (
@@ -14,13 +14,16 @@ func main() {
 	defer jsii.Close()
 	app := awscdk.NewApp(nil)
 	stack := awscdk.NewStack(app, jsii.String("McpSaas"), nil)
-	pool, fn := newUserPool(stack), newFunction(stack)
+	pool, fn := newUserPool(stack), newFunction(stack, "Function", 29)
+	// A step may take up to 15 minutes. These are short, so a crashed one is soon known to be over.
+	worker := newFunction(stack, "Worker", 30)
 
 	server := mcpcdk.NewServer(stack, jsii.String("Mcp"), &mcpcdk.ServerProps{
-		Handler: fn,
-		Family:  mcproutes.Family{SharedPath: mcproutes.UsualSharedPath},
-		Broker:  &mcpcdk.BrokerOptions{UserPool: pool, Connections: true},
-		Quotas:  true,
+		Handler:    fn,
+		TaskWorker: worker,
+		Family:     mcproutes.Family{SharedPath: mcproutes.UsualSharedPath},
+		Broker:     &mcpcdk.BrokerOptions{UserPool: pool, Connections: true},
+		Quotas:     true,
 	})
 	server.RouteFamily().SuppressNagFindings() // only if you run cdk-nag
 

@@ -1,5 +1,5 @@
 // Command function is the saas example's Lambda function. Each tenant's administrators can see
-// and end its connections, and make keys for its machines.
+// and end its connections, and make keys for its machines. It is the task worker too.
 //
 // Users log in at the stack's user pool, unless OAUTH_ISSUER and OAUTH_CLIENT_ID name a provider
 // in its place, whose ID-JAGs are then taken too.
@@ -48,7 +48,11 @@ func newFacade() (http.Handler, error) {
 		return nil, err
 	}
 	config.Broker = broker
-	config.Handler = mcpsdk.Handler(newServer(broker), &mcpsdk.Options{ListsByCaller: true, Hide: tenants.isNotInPlan})
+	server := newServer(broker)
+	if config.Tasks, err = addTasks(server); err != nil {
+		return nil, err
+	}
+	config.Handler = mcpsdk.Handler(server, &mcpsdk.Options{ListsByCaller: true, Hide: tenants.isNotInPlan})
 
 	counter, err := quota.CounterFromEnv("")
 	if err != nil {

@@ -1,8 +1,10 @@
 // Usage: nextclient.js login URL
+//        nextclient.js task URL
 //        nextclient.js idjag URL ISSUER ID-TOKEN
 //        nextclient.js key URL CLIENT-ID PRIVATE-KEY-AS-PEM
 // Version 2 of the official TypeScript client gets in by one of three ways, and calls whoami.
 // Its token is then spoiled, and it calls again. It prints both answers as JSON.
+// With "task" it logs in, follows slow_report to its end, and prints what it saw on the way.
 import {
   Client,
   CrossAppAccessProvider,
@@ -15,6 +17,7 @@ import {
   StreamableHTTPClientTransport,
   UnauthorizedError,
 } from "@modelcontextprotocol/client";
+import { TasksClientExtension } from "@modelcontextprotocol/client/ext/tasks";
 import { logIn, redirectUrl } from "./user.js";
 
 const [way = "", endpoint = "", first = "", second = ""] = process.argv.slice(2);
@@ -54,8 +57,12 @@ function withIdJag(): OAuthClientProvider {
 const withKey = () => new PrivateKeyJwtProvider({ clientId: first, privateKey: second, algorithm: "ES256", expectedIssuer: endpoint });
 const authProvider = way === "idjag" ? withIdJag() : way === "key" ? withKey() : withUser();
 
+let tasks = new TasksClientExtension();
+
 async function connect(): Promise<Client> {
-  const client = new Client({ name: "next", version: "1.0.0" }, { versionNegotiation: { mode: "auto" } });
+  tasks = new TasksClientExtension();
+  const extensions = way === "task" ? [tasks] : [];
+  const client = new Client({ name: "next", version: "1.0.0" }, { versionNegotiation: { mode: "auto" }, extensions });
   const transport = new StreamableHTTPClientTransport(new URL(endpoint), { authProvider });
   try {
     await client.connect(transport);
@@ -68,10 +75,22 @@ async function connect(): Promise<Client> {
   }
 }
 
+async function callTwice(client: Client) {
+  const whoami = async () => (await client.callTool({ name: "whoami", arguments: {} })).structuredContent;
+  const before = await whoami();
+  const held = await authProvider.tokens();
+  if (held !== undefined) held.access_token = "spoiled";
+  return [before, await whoami()];
+}
+
+async function followTask() {
+  const outcome = await tasks.callTool({ name: "slow_report", arguments: { seconds: 4 } });
+  if (outcome.kind !== "task") throw new Error("the server started no task");
+  const seen: (string | undefined)[] = [];
+  const ended = await tasks.waitFor(outcome.task.taskId, { onUpdate: (task) => void seen.push(task.statusMessage) });
+  return { seen, ended };
+}
+
 const client = await connect();
-const whoami = async () => (await client.callTool({ name: "whoami", arguments: {} })).structuredContent;
-const before = await whoami();
-const held = await authProvider.tokens();
-if (held !== undefined) held.access_token = "spoiled";
-console.log(JSON.stringify([before, await whoami()]));
+console.log(JSON.stringify(way === "task" ? await followTask() : await callTwice(client)));
 await client.close();

@@ -33,6 +33,9 @@ func (d *deployment) runnable(ctx context.Context, name string, b bootstrap) (st
 		return exec.LookPath(path)
 	}
 
+	if built, ok := d.binaries[b.path]; ok {
+		return built, nil
+	}
 	if d.Watch {
 		d.watch(binary.Sources(ctx)...)
 	}
@@ -40,7 +43,7 @@ func (d *deployment) runnable(ctx context.Context, name string, b bootstrap) (st
 	built, err := binary.Build(ctx, d.buildDir)
 	switch {
 	case err == nil:
-		d.built[binary.Package] = true
+		d.built[binary.Package], d.binaries[b.path] = true, built
 		return built, nil
 	case !binary.RunsHere():
 		return "", fmt.Errorf("it is for %s, and %w", binary.System(), err)

@@ -23,7 +23,11 @@ func (d *deployment) startFunctions(ctx context.Context) (map[*apimodel.Function
 	if err != nil {
 		return nil, err
 	}
-	bootstraps, err := chooseBootstraps(lambdas, d.Bootstraps)
+	worker := workerOf(lambdas)
+	if worker != nil {
+		lambdas = append(lambdas, worker)
+	}
+	bootstraps, err := chooseBootstraps(lambdas, worker != nil, d.Bootstraps)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +51,22 @@ func (d *deployment) startFunctions(ctx context.Context) (map[*apimodel.Function
 		pool := locallambda.NewPool(local)
 		d.pools, functions[f] = append(d.pools, pool), pool
 	}
+	if worker != nil {
+		if d.worker = functions[worker.Function]; d.worker == nil {
+			d.Tell("no task will run, since %s has no bootstrap; give one with --bootstrap", worker.Function.Name)
+		}
+	}
 	return functions, nil
+}
+
+// workerOf returns the API's task worker, in the form of an integration, or nil.
+func workerOf(lambdas []*apimodel.Lambda) *apimodel.Lambda {
+	for _, lambda := range lambdas {
+		if worker := lambda.Function.TaskWorkers[lambda.EnvironmentPrefix]; worker != nil {
+			return &apimodel.Lambda{Function: worker, EnvironmentPrefix: lambda.EnvironmentPrefix}
+		}
+	}
+	return nil
 }
 
 // standIns returns the variables that point a function at what serve has in the place of
@@ -60,6 +79,10 @@ func (d *deployment) standIns(lambda *apimodel.Lambda) map[string]string {
 	}
 	if deployed[prefix+deployenv.QuotaTable] != "" {
 		variables[prefix+deployenv.QuotaLocalDir], variables[prefix+deployenv.QuotaTable] = d.stateDir, ""
+	}
+	if deployed[prefix+deployenv.TaskTable] != "" {
+		variables[prefix+deployenv.TaskLocalDir] = d.taskDir()
+		variables[prefix+deployenv.TaskTable], variables[prefix+deployenv.TaskQueue] = "", ""
 	}
 	if d.issuer == "" {
 		return variables
@@ -108,7 +131,10 @@ func readEnvFlags(flags []string) (map[string]string, error) {
 	return variables, nil
 }
 
-func chooseBootstraps(lambdas []*apimodel.Lambda, flags []string) (map[*apimodel.Function]bootstrap, error) {
+// chooseBootstraps gives a file that comes with no name to the API's only function, and to its worker.
+func chooseBootstraps(
+	lambdas []*apimodel.Lambda, hasWorker bool, flags []string,
+) (map[*apimodel.Function]bootstrap, error) {
 	bootstraps := map[*apimodel.Function]bootstrap{}
 	var names []string
 	for _, lambda := range lambdas {
@@ -124,8 +150,10 @@ func chooseBootstraps(lambdas []*apimodel.Lambda, flags []string) (map[*apimodel
 		switch i := slices.Index(names, name); {
 		case i >= 0 && file != "":
 			bootstraps[lambdas[i].Function] = bootstrap{path: file, isGiven: true}
-		case len(lambdas) == 1 && flag != "":
-			bootstraps[lambdas[0].Function] = bootstrap{path: flag, isGiven: true}
+		case flag != "" && (len(lambdas) == 1 || (len(lambdas) == 2 && hasWorker)):
+			for _, lambda := range lambdas {
+				bootstraps[lambda.Function] = bootstrap{path: flag, isGiven: true}
+			}
 		default:
 			return nil, fmt.Errorf("--bootstrap is %q; give FUNCTION=FILE, with one of the API's functions: %q", flag, names)
 		}

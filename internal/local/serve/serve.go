@@ -89,6 +89,9 @@ func Run(ctx context.Context, options Options) error {
 	if err := os.WriteFile(filepath.Join(run.stateDir, deployenv.BrokerLocalKeyFile), key, 0o600); err != nil {
 		return err
 	}
+	if err := os.MkdirAll(run.queueDir(), 0o700); err != nil {
+		return err
+	}
 	if err := run.deploy(ctx, api); err != nil && ctx.Err() == nil {
 		return err
 	}
@@ -106,6 +109,7 @@ func (s *session) serveUntil(ctx context.Context, listener net.Listener) error {
 	if s.Watch {
 		watching.Go(func() { s.keepFresh(ctx) })
 	}
+	watching.Go(func() { s.deliverMessages(ctx) })
 	server := &http.Server{Handler: s, ReadHeaderTimeout: 30 * time.Second}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

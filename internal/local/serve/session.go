@@ -46,12 +46,16 @@ type deployment struct {
 	buildDir string
 	pools    []*locallambda.Pool
 	gateway  *gateway.Gateway
+	// worker is nil without tasks.
+	worker gateway.Invoker
+	// binaries has what has been built for it, by its asset's path, since a worker runs the handler's program.
+	binaries map[string]string
 	inFlight sync.WaitGroup
 }
 
 // deploy serves an API in the place of the current one. After an error, that one goes on.
 func (s *session) deploy(ctx context.Context, api *apimodel.API) (err error) {
-	d := &deployment{session: s, api: api}
+	d := &deployment{session: s, api: api, binaries: map[string]string{}}
 	if d.buildDir, err = os.MkdirTemp(s.stateDir, "build"); err != nil {
 		return err
 	}
@@ -121,11 +125,16 @@ func (d *deployment) stop() {
 	_ = os.RemoveAll(d.buildDir) // the session's folder goes in the end
 }
 
-func (s *session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+// enter returns the current deployment, which runs on until the caller calls inFlight.Done.
+func (s *session) enter() *deployment {
 	s.mu.Lock()
-	d := s.current
-	d.inFlight.Add(1)
-	s.mu.Unlock()
+	defer s.mu.Unlock()
+	s.current.inFlight.Add(1)
+	return s.current
+}
+
+func (s *session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	d := s.enter()
 	defer d.inFlight.Done()
 	s.tellProviderOfLogin(r.URL.Path)
 	d.gateway.ServeHTTP(w, r)

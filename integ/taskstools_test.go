@@ -1,0 +1,155 @@
+//go:build ci
+
+package integ_test
+
+import (
+	"context"
+	"encoding/json"
+	"net"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/mcpfamily/mcpfamily/internal/shared/taskmessage"
+	"github.com/mcpfamily/mcpfamily/mcpaws/tasks"
+	"github.com/mcpfamily/mcpfamily/mcpfacade"
+	"github.com/mcpfamily/mcpfamily/mcplambda"
+	"github.com/mcpfamily/mcpfamily/mcproutes"
+	"github.com/mcpfamily/mcpfamily/mcpsdk"
+	"github.com/mcpfamily/mcpfamily/mcptasks"
+	"github.com/mcpfamily/mcpfamily/mcptasks/storetest"
+)
+
+func TestConformanceOfTasks(t *testing.T) {
+	t.Parallel()
+	runner := func(t *testing.T, args ...string) string {
+		script := installed(t, "integ/node/node_modules/conformance-next/dist/index.js")
+		return output(t, inDir(t.TempDir(), command(t, tool(t, "CONFORMANCE_NODE"), append([]string{script}, args...)...), "NO_COLOR=1"))
+	}
+	scenarios := regexp.MustCompile(`tasks-[a-z-]+`).FindAllString(runner(t, "list", "--server"), -1)
+	if len(scenarios) != 10 {
+		t.Errorf("the scenarios are %q; update this test and docs/verification.md", scenarios)
+	}
+	allPassed := regexp.MustCompile(`Passed: [1-9]\d*/\d+, 0 failed, 0 warnings`)
+	behind := func(endpoint string) func(*testing.T) {
+		return func(t *testing.T) {
+			for _, scenario := range scenarios {
+				if scenario == "tasks-status-notifications" {
+					continue // they are optional, and would need a stream that stays open
+				}
+				if report := runner(t, "server", "--url", endpoint, "--scenario", scenario); !allPassed.MatchString(report) {
+					t.Errorf("%s:\n%s", scenario, report)
+				}
+			}
+		}
+	}
+	together(t, map[string]func(*testing.T){
+		"an HTTP API": behind(serveTaskTools(t, false)), "a REST API": behind(serveTaskTools(t, true)),
+	})
+}
+
+// oneAtATime makes each request atomic, as it is in DynamoDB. moto serves requests in threads.
+type oneAtATime struct{ sync.Mutex }
+
+func (o *oneAtATime) Do(request *http.Request) (*http.Response, error) {
+	o.Lock()
+	defer o.Unlock()
+	return http.DefaultClient.Do(request)
+}
+
+// startMoto returns the settings for a stand-in of DynamoDB and SQS.
+func startMoto(t *testing.T) aws.Config {
+	address := freeAddress()
+	host, port, _ := net.SplitHostPort(address)
+	return aws.Config{
+		Region: "eu-west-1", BaseEndpoint: new(startAt(t, address, command(t, tool(t, "MOTO_SERVER"), "-H", host, "-p", port))),
+		HTTPClient: new(oneAtATime),
+		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
+			return aws.Credentials{AccessKeyID: "test", SecretAccessKey: "test"}, nil
+		}),
+	}
+}
+
+// saasTaskParts reads the example's template, so that the table and the sweep are those that are deployed.
+func saasTaskParts(t *testing.T) (table *dynamodb.CreateTableInput, sweep string) {
+	template := decode[struct {
+		Resources map[string]struct{ Properties json.RawMessage }
+	}](t, readFile(filepath.Join(synthesized(t, "saas"), "McpSaas.template.json")))
+	for id, resource := range template.Resources {
+		switch {
+		case strings.HasPrefix(id, "McpTaskTable"):
+			table = decode[*dynamodb.CreateTableInput](t, string(resource.Properties))
+		case strings.HasPrefix(id, "McpTaskSweep") && !strings.Contains(id, "Permission"):
+			sweep = decode[struct{ Targets []struct{ Input string } }](t, string(resource.Properties)).Targets[0].Input
+		}
+	}
+	table.TableName, table.SSESpecification = new("tasks"), nil
+	return table, sweep
+}
+
+func TestTasksOnAStandInForAWS(t *testing.T) {
+	t.Parallel()
+	settings := startMoto(t)
+	table, sweep := saasTaskParts(t)
+	must(dynamodb.NewFromConfig(settings).CreateTable(t.Context(), table))
+	client := sqs.NewFromConfig(settings)
+	queueURL := must(client.CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: new("tasks")})).QueueUrl
+
+	var skipped time.Duration
+	config := mcptasks.Config{
+		Store: tasks.NewStore(settings, "tasks"), Queue: tasks.NewQueue(settings, *queueURL), MaxPerTenant: 1, Wait: -1,
+		Now: func() time.Time { return time.Now().Add(skipped) },
+	}
+	server := mcp.NewServer(&mcp.Implementation{Name: "test", Version: "1"}, nil)
+	runner := must(mcptasks.New(server, config))
+	mcptasks.AddTool(runner, &mcp.Tool{Name: "job"}, func(ctx context.Context, step *mcptasks.Step, _ struct{}) (string, error) {
+		if step.Number < 3 { // SQS can delay the first of these, and not the second
+			return "", step.Continue(nil, []time.Duration{time.Second, time.Hour}[step.Number-1])
+		}
+		must(0, mcptasks.Finish(ctx, config.Queue, step.Ticket(), "done <&>"))
+		return "", step.HandOff(time.Hour)
+	}, nil)
+	facade := must(mcpfacade.New(mcpfacade.Config{
+		Family: mcproutes.Family{OAuth: mcproutes.OAuthNone}, BaseURL: localBase, Unauthenticated: true,
+		Tasks: runner, Handler: mcpsdk.Handler(server, nil),
+	}))
+	listener := httptest.NewServer(facade)
+	t.Cleanup(listener.Close)
+	session := connect(t, listener.URL+"/acme/mcp", "none", nil)
+	deliver := func(want int) {
+		for range want {
+			got := must(client.ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: queueURL, WaitTimeSeconds: 10})).Messages
+			if len(got) != 1 {
+				t.Fatalf("SQS gave %d messages, want 1", len(got))
+			}
+			must(mcplambda.AdaptAny(facade)(t.Context(), taskmessage.Event(*got[0].Body)))
+			must(client.DeleteMessage(t.Context(), &sqs.DeleteMessageInput{QueueUrl: queueURL, ReceiptHandle: got[0].ReceiptHandle}))
+		}
+	}
+
+	id := callForProgress(t, session, "job", nil).ID
+	if got := callForProgress(t, session, "job", nil); !strings.Contains(got.Text, "its limit") {
+		t.Errorf("a second task got %+v, want the tenant's limit", got)
+	}
+	deliver(2)
+	skipped = 62 * time.Minute
+	must(mcplambda.AdaptAny(facade)(t.Context(), json.RawMessage(sweep)))
+	deliver(2)
+	if got := awaitTask(t, session, id); !strings.Contains(got, `done \u003c\u0026\u003e`) {
+		t.Errorf("the task ended with %s, want the job's result", got)
+	}
+	if got := callForProgress(t, session, "job", nil); got.ID == "" {
+		t.Errorf("the next task got %+v, want the slot that was freed", got)
+	}
+	t.Run("the store", func(t *testing.T) { storetest.Run(t, config.Store) })
+}
