@@ -39,7 +39,7 @@ func (e endings) barredAt(g *grant) (latest time.Time) {
 	}
 	for _, name := range append(g.app().Destinations, g.Client) {
 		// A block refuses by itself for as long as it stands, and lifting it is enough.
-		if ofApp := e.tenant.Apps[name]; !ofApp.IsBlock && ofApp.ends(g.Created, g.TenantVersion) {
+		if ofApp := e.tenant.Apps[name].withoutBlock(); ofApp.ends(g.Created, g.TenantVersion) {
 			note(ofApp.At, 0)
 		}
 	}

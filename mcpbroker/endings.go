@@ -1,6 +1,7 @@
 package mcpbroker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -41,6 +42,16 @@ type ending struct {
 	Version int64     `json:"version"`
 	// IsBlock marks the ending of an app that came with a block.
 	IsBlock bool `json:"block,omitempty"`
+	// BeforeBlock is the app's last ending that was no block, whose bars must outlast the block.
+	BeforeBlock *ending `json:"before,omitempty"`
+}
+
+// withoutBlock returns the part of an app's ending that bars enterprise-managed connections.
+func (e ending) withoutBlock() ending {
+	if !e.IsBlock {
+		return e
+	}
+	return *cmp.Or(e.BeforeBlock, &ending{})
 }
 
 // ends takes the version that the row had when the grant was made, if that is known.

@@ -288,6 +288,30 @@ func TestABarOutlastsTimeAndKeysButABlockDoesNotBar(t *testing.T) {
 	})
 }
 
+func TestLiftingABlockLeavesAnEarlierBar(t *testing.T) {
+	inEnterprise(t, func(w *world) {
+		tenant := w.broker.Tenant("acme")
+		w.want(w.sendIDJAG(acme, idJAG(acme, nil)), 200)
+		w.must(tenant.EndApp(w.tb.Context(), assistant))
+		for range 2 {
+			w.must(tenant.BlockApp(w.tb.Context(), assistant))
+			w.must(tenant.UnblockApp(w.tb.Context(), assistant))
+		}
+		w.want(w.sendIDJAG(acme, idJAG(acme, nil)), 400, "an administrator has ended")
+	})
+}
+
+func TestTheOperatorCanMakeAKeyForAUserWhoComesWithIDJAGs(t *testing.T) {
+	inEnterprise(t, func(w *world) {
+		for issuer, status := range map[string]int{company: 200, "https://stranger.example.com": 401} {
+			key, err := w.broker.CreateKey(w.tb.Context(), "acme", mcpbroker.User{Issuer: issuer, Subject: "ada"},
+				mcpbroker.KeyOptions{Endpoints: []string{acme}})
+			w.must(err)
+			w.want(w.call(acme, key.Secret), status)
+		}
+	}, func(s *settings) { s.MachineKeys = true })
+}
+
 func TestATokenStopsWhenItsIssuerIsNoLongerAllowed(t *testing.T) {
 	inEnterprise(t, func(w *world) {
 		token := w.want(w.sendIDJAG(acme, idJAG(acme, nil)), 200).field("access_token")

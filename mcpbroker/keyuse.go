@@ -48,10 +48,14 @@ func (b *Broker) liveKey(x *request, id string, refusal error) (*machineKey, err
 		return nil, refusal
 	case k.Tenant != x.Endpoint.Tenant(), !slices.Contains(k.Endpoints, x.Endpoint.Path):
 		return nil, refusal
-	case k.Maker.Issuer != "" && !acceptsIssuer(x.Provider, k.Maker.Issuer, k.ByAssertion):
+	case k.Maker.Issuer != "" && !k.isMakerAcceptedBy(x.Provider):
 		return nil, refusal // a tenant that is made again with another provider is another tenant
 	}
 	return k, nil
+}
+
+func (k *machineKey) isMakerAcceptedBy(p *mcpfacade.Provider) bool {
+	return acceptsIssuer(p, k.Maker.Issuer, k.ByAssertion) || (k.ByOperator && acceptsIssuer(p, k.Maker.Issuer, true))
 }
 
 func (b *Broker) readUnendedKey(x *request, id string) (live *machineKey, err error) {

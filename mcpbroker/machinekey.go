@@ -14,6 +14,8 @@ type machineKey struct {
 	Hash   []byte `json:"hash,omitempty"`
 	Name   string `json:"name,omitempty"`
 	Maker  User   `json:"maker,omitzero"`
+	// ByOperator means that the maker was only named, so they may come in either way.
+	ByOperator bool `json:"operator,omitempty"`
 	// ByAssertion means that the maker came with an ID-JAG.
 	ByAssertion bool      `json:"jag,omitempty"`
 	Account     string    `json:"account,omitempty"`

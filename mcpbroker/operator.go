@@ -58,7 +58,7 @@ func (b *Broker) CreateKey(ctx context.Context, tenant string, maker User, optio
 			return err
 		}
 		e, err := readEndings(rows)
-		k.Maker, k.origin = maker, e.originAt(b.now())
+		k.Maker, k.ByOperator, k.origin = maker, true, e.originAt(b.now())
 		return err
 	})
 }

@@ -137,6 +137,9 @@ func (t *Tenant) EndApp(ctx context.Context, app string) error {
 func (t *Tenant) BlockApp(ctx context.Context, app string) error {
 	return t.changeApp(ctx, "block_app", app, func(row *tenantRow, name string, now ending) {
 		now.IsBlock = true
+		if before := row.Apps[name].withoutBlock(); before.Version > 0 {
+			now.BeforeBlock = &before
+		}
 		if row.Apps[name] = now; !slices.Contains(row.Blocked, name) {
 			row.Blocked = append(row.Blocked, name)
 		}
