@@ -14,6 +14,8 @@ import (
 
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"path/filepath"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -58,22 +60,26 @@ func TestConformanceOfTasks(t *testing.T) {
 	})
 }
 
-// oneAtATime makes each request atomic, as it is in DynamoDB. moto serves requests in threads.
-type oneAtATime struct{ sync.Mutex }
-
-func (o *oneAtATime) Do(request *http.Request) (*http.Response, error) {
-	o.Lock()
-	defer o.Unlock()
-	return http.DefaultClient.Do(request)
-}
-
-// startMoto returns the settings for a stand-in of DynamoDB and SQS.
+// startMoto points this process's AWS clients at a stand-in for DynamoDB and SQS, and returns their settings.
 func startMoto(t *testing.T) aws.Config {
 	address := freeAddress()
 	host, port, _ := net.SplitHostPort(address)
+	moto := httputil.NewSingleHostReverseProxy(must(url.Parse(startAt(t, address, command(t, tool(t, "MOTO_SERVER"), "-H", host, "-p", port)))))
+	// A request is atomic in DynamoDB, but moto serves each in a thread.
+	var turn sync.Mutex
+	oneAtATime := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		turn.Lock()
+		defer turn.Unlock()
+		moto.ServeHTTP(w, r)
+	}))
+	t.Cleanup(oneAtATime.Close)
+	for name, value := range map[string]string{
+		"AWS_ENDPOINT_URL": oneAtATime.URL, "AWS_REGION": "eu-west-1", "AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test",
+	} {
+		t.Setenv(name, value)
+	}
 	return aws.Config{
-		Region: "eu-west-1", BaseEndpoint: new(startAt(t, address, command(t, tool(t, "MOTO_SERVER"), "-H", host, "-p", port))),
-		HTTPClient: new(oneAtATime),
+		Region: "eu-west-1", BaseEndpoint: &oneAtATime.URL,
 		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
 			return aws.Credentials{AccessKeyID: "test", SecretAccessKey: "test"}, nil
 		}),
@@ -98,7 +104,6 @@ func saasTaskParts(t *testing.T) (table *dynamodb.CreateTableInput, sweep string
 }
 
 func TestTasksOnAStandInForAWS(t *testing.T) {
-	t.Parallel()
 	settings := startMoto(t)
 	table, sweep := saasTaskParts(t)
 	must(dynamodb.NewFromConfig(settings).CreateTable(t.Context(), table))
@@ -106,17 +111,17 @@ func TestTasksOnAStandInForAWS(t *testing.T) {
 	queueURL := must(client.CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: new("tasks")})).QueueUrl
 
 	var skipped time.Duration
-	config := mcptasks.Config{
-		Store: tasks.NewStore(settings, "tasks"), Queue: tasks.NewQueue(settings, *queueURL), MaxPerTenant: 1, Wait: -1,
-		Now: func() time.Time { return time.Now().Add(skipped) },
-	}
+	t.Setenv("MCP_TASK_TABLE", "tasks")
+	t.Setenv("MCP_TASK_QUEUE", *queueURL)
+	config := must(tasks.ConfigFromEnv(""))
+	config.MaxPerTenant, config.Wait, config.Now = 1, -1, func() time.Time { return time.Now().Add(skipped) }
 	server := mcp.NewServer(&mcp.Implementation{Name: "test", Version: "1"}, nil)
 	runner := must(mcptasks.New(server, config))
 	mcptasks.AddTool(runner, &mcp.Tool{Name: "job"}, func(ctx context.Context, step *mcptasks.Step, _ struct{}) (string, error) {
 		if step.Number < 3 { // SQS can delay the first of these, and not the second
 			return "", step.Continue(nil, []time.Duration{time.Second, time.Hour}[step.Number-1])
 		}
-		must(0, mcptasks.Finish(ctx, config.Queue, step.Ticket(), "done <&>"))
+		must(0, mcptasks.Finish(ctx, tasks.NewQueue(settings, *queueURL), step.Ticket(), "done <&>"))
 		return "", step.HandOff(time.Hour)
 	}, nil)
 	facade := must(mcpfacade.New(mcpfacade.Config{

@@ -39,9 +39,6 @@ type Family struct {
 	SharedPath string
 }
 
-// UsualSharedPath is the [Family.SharedPath] that most servers choose.
-const UsualSharedPath = "/mcp"
-
 // OAuthRoutes says how much OAuth a [Family] has.
 type OAuthRoutes int
 

@@ -21,7 +21,7 @@ func main() {
 	server := mcpcdk.NewServer(stack, jsii.String("Mcp"), &mcpcdk.ServerProps{
 		Handler:    fn,
 		TaskWorker: worker,
-		Family:     mcproutes.Family{SharedPath: mcproutes.UsualSharedPath},
+		Family:     mcproutes.Family{SharedPath: "/mcp"},
 		Broker:     &mcpcdk.BrokerOptions{UserPool: pool, Connections: true},
 		Quotas:     true,
 	})

@@ -16,10 +16,10 @@ import (
 	"github.com/mcpfamily/mcpfamily/mcptasks"
 )
 
-// NewStore returns a store in a table whose partition key is the string "id", and whose TTL
+// newStore returns a store in a table whose partition key is the string "id", and whose TTL
 // attribute is "expiresAt". The table has the global index "due", with the string key "list" and
 // the number key "dueAt". It needs dynamodb:GetItem, PutItem and UpdateItem, and Query to sweep.
-func NewStore(settings aws.Config, table string) mcptasks.Store {
+func newStore(settings aws.Config, table string) mcptasks.Store {
 	return &store{table, sync.OnceValue(func() calls {
 		// Package mcptasks retries, since it knows what to make of a write whose answer was lost.
 		client := dynamodb.NewFromConfig(settings, func(o *dynamodb.Options) { o.Retryer = aws.NopRetryer{} })

@@ -34,7 +34,7 @@ func ConfigFromEnv(prefix string) (mcptasks.Config, error) {
 			prefix+deployenv.TaskTable, prefix+deployenv.TaskQueue)
 	}
 	settings := lambdaenv.Config()
-	return mcptasks.Config{Store: NewStore(settings, table), Queue: NewQueue(settings, queueURL)}, nil
+	return mcptasks.Config{Store: newStore(settings, table), Queue: NewQueue(settings, queueURL)}, nil
 }
 
 // NewQueue returns the SQS queue at a URL, such as a server's TaskQueueURL. It needs sqs:SendMessage.
