@@ -240,3 +240,29 @@ func TestWrongSettingsAreExplained(t *testing.T) {
 	w := &world{facade: must(mcpfacade.New(mcpfacade.Config{Handler: mcpsdk.Handler(server, nil), BaseURL: "https://mcp.example.com", Provider: new(provider())}))}
 	wantText(t, w.deliver(t.Context(), `{"mcptasks":1,"sweep":true}`), "set mcpfacade.Config.Tasks")
 }
+
+func TestACancelledStepKeepsItsSlotUntilItStops(t *testing.T) {
+	deaf := func(context.Context, *mcptasks.Step, object) (any, error) {
+		time.Sleep(30 * time.Second)
+		return nil, nil
+	}
+	inWorld(t, func(s *settings) { s.tasks.MaxPerTenant = 1 }, deaf, func(t *testing.T, w *world) {
+		id := w.ada().start(nil)
+		time.Sleep(time.Second)
+		w.ada().cancel(id)
+		wantText(t, w.ada().call("job", nil).text, "its limit")
+		time.Sleep(30 * time.Second)
+		w.ada().start(nil)
+	})
+}
+
+func TestTheSweepFreesASlotThatTheWorkerCouldNot(t *testing.T) {
+	inWorld(t, func(s *settings) { s.tasks.MaxPerTenant = 1 }, returning("done", nil), func(t *testing.T, w *world) {
+		w.store.cannotFree.Store(true)
+		w.ada().want(w.ada().start(nil), 10*time.Second, "completed")
+		w.store.cannotFree.Store(false)
+		wantText(t, w.ada().call("job", nil).text, "its limit")
+		time.Sleep(2 * time.Minute)
+		w.ada().start(nil)
+	})
+}

@@ -57,8 +57,8 @@ type world struct {
 // A countingStore can also be down.
 type countingStore struct {
 	mcptasks.Store
-	reads, others atomic.Int64
-	isDown        atomic.Bool
+	reads, others      atomic.Int64
+	isDown, cannotFree atomic.Bool
 }
 
 var errDown = errors.New("db.internal is down")
@@ -80,6 +80,13 @@ func (s *countingStore) Put(ctx context.Context, id string, row mcptasks.Row) er
 func (s *countingStore) TakeSlot(ctx context.Context, tenant, id string, limit int) (bool, error) {
 	s.others.Add(1)
 	return s.Store.TakeSlot(ctx, tenant, id, limit)
+}
+
+func (s *countingStore) FreeSlot(ctx context.Context, tenant, id string) error {
+	if s.others.Add(1); s.cannotFree.Load() {
+		return errDown
+	}
+	return s.Store.FreeSlot(ctx, tenant, id)
 }
 
 // verify takes a token such as "ada/read,write" for that user with those scopes.
