@@ -66,7 +66,7 @@ func publish(t *testing.T) (version, proxy string) {
 	writeFile(t, gitConfig, "[user]\nname = test\nemail = test@example.com\n[protocol \"file\"]\nallow = always\n"+
 		"[url \""+fileURL(repository)+"\"]\ninsteadOf = https://"+module+"\n")
 	gitEnvironment := []string{"GIT_CONFIG_GLOBAL=" + gitConfig, "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=file"}
-	for _, args := range [][]string{{"init", "--initial-branch=main"}, {"add", "."}, {"commit", "--message=Publish"}} {
+	for _, args := range [][]string{{"init", "--initial-branch=main"}, {"add", "."}, {"commit", "--message=" + t.Name()}} {
 		output(t, inDir(repository, command(t, "git", args...), gitEnvironment...))
 	}
 	download := command(t, "go", "mod", "download", "-modcacherw", "-json", module+"@main")

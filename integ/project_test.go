@@ -45,16 +45,16 @@ func TestLayers(t *testing.T) {
 		name, imports, dependencies := fields[0], strings.Fields(fields[1]), strings.Fields(fields[2])
 		if slices.Contains(dependencies, jsii) {
 			linkJSII++
-			if !matches(`^\./(constructs|examples|integ)/`, name) ||
+			if !matches(`^\./((constructs|examples|integ)/|cmd/mcproutes/starter$)`, name) ||
 				matches(`/(function|routealgebra|bare|conformance|tasks)$`, name) {
 				t.Errorf("%s links jsii", name)
 			}
 		}
 		linksSDK := slices.Contains(dependencies, "github.com/aws/aws-sdk-go-v2/aws")
-		if linksSDK != matches(`^\./(mcpaws.*|examples/(broker|saas|tenants)/function|integ/(upgrade|frozen|tasks))$`, name) {
+		if linksSDK != matches(`^\./(mcpaws(/quota|/tasks|/internal/(items|lambdaenv))?|cmd/mcproutes/starter/function|examples/(broker|saas|tenants)/function|integ/(upgrade|frozen|tasks))$`, name) {
 			t.Errorf("%s links the AWS SDK: %v", name, linksSDK)
 		}
-		if slices.Contains(dependencies, "./mcpbroker") && !matches(`^\./(mcpaws$|mcpbroker/|examples/(broker|saas)/|integ/upgrade$)`, name) {
+		if slices.Contains(dependencies, "./mcpbroker") && !matches(`^\./(mcpaws$|mcpbroker/|cmd/mcproutes/starter/function|examples/(broker|saas)/|integ/upgrade$)`, name) {
 			t.Errorf("%s links the broker", name)
 		}
 		if slices.Contains(dependencies, "./mcptasks") && !matches(`^\./(mcpaws/tasks|mcptasks/.*|mcpfacade/mcpfacadetest|examples/saas/function|integ/tasks)$`, name) {
@@ -66,7 +66,7 @@ func TestLayers(t *testing.T) {
 			case name == "./mcproutes" && outsideStandard,
 				name == "./constructs/routealgebra" && outsideStandard && imported != "./mcproutes",
 				name == "./mcplambda" && strings.HasPrefix(imported, "./") && !strings.HasPrefix(imported, "./internal/"),
-				strings.HasPrefix(name, "./examples/") && matches(`^\./(internal|examples)/`, imported),
+				matches(`^\./(examples/|cmd/mcproutes/starter)`, name) && matches(`^\./(internal|examples)/`, imported),
 				!mayImport(name, imported),
 				// Each jsii module is loaded into Node at every synth.
 				strings.HasPrefix(name, "./constructs/") && strings.HasPrefix(imported, "github.com/cdklabs/"):
@@ -164,10 +164,14 @@ func TestOnlyTheAlgebraSpellsOutAPath(t *testing.T) {
 			continue
 		}
 		file := must(parser.ParseFile(token.NewFileSet(), name, nil, 0))
+		var chosen ast.Node // a family's own input
 		for node := range ast.Preorder(file) {
+			if field, ok := node.(*ast.KeyValueExpr); ok && fmt.Sprint(field.Key) == "SharedPath" {
+				chosen = field.Value
+			}
 			literal, ok := node.(*ast.BasicLit)
 			switch {
-			case !ok || !spelledOut.MatchString(literal.Value):
+			case !ok || node == chosen || !spelledOut.MatchString(literal.Value):
 			case strings.HasPrefix(name, "mcproutes/"):
 				inTheAlgebra++
 			default:
@@ -180,11 +184,11 @@ func TestOnlyTheAlgebraSpellsOutAPath(t *testing.T) {
 	}
 }
 
-func TestTheTutorialsCommandsShowAStagesWarnings(t *testing.T) {
+func TestTheStartersCommandShowsAStagesWarnings(t *testing.T) {
 	t.Parallel()
 	const warning = "the function is imported"
-	if !strings.Contains(readFile("docs/tutorial.md"), "cdk synth '**' --quiet") {
-		t.Error("the tutorial has another command")
+	if !strings.Contains(readFile(starterDir+"Makefile"), "synth '**' --quiet") {
+		t.Error("the starter has another command")
 	}
 	dir := t.TempDir()
 	printed, err := synthInCheckout(t, "**", "--quiet", "--app", "go run ./integ/staged", "--output", dir).CombinedOutput()

@@ -50,16 +50,17 @@ func mustFailWith(t *testing.T, cmd *exec.Cmd, want string) {
 	}
 }
 
+// cfnLint calls the main function, since the launcher of conda-forge's build is broken.
+func cfnLint(t *testing.T, templates ...string) *exec.Cmd {
+	args := []string{"-c", "from cfnlint.runner import main; main()", "--non-zero-exit-code", "error", "--template"}
+	return command(t, tool(t, "CFN_LINT_PYTHON"), append(args, templates...)...)
+}
+
 func TestExamplesPassCfnLint(t *testing.T) {
 	t.Parallel()
-	// The launcher of conda-forge's build is broken, so this calls its main function.
-	lint := func(templates ...string) *exec.Cmd {
-		args := []string{"-c", "from cfnlint.runner import main; main()", "--non-zero-exit-code", "error", "--template"}
-		return command(t, tool(t, "CFN_LINT_PYTHON"), append(args, templates...)...)
-	}
 	templates := exampleTemplates(t)
-	t.Log(output(t, lint(templates...)))
-	mustFailWith(t, lint(spoiled(t, templates[0], `"RouteKey"`, `"RouteKeys"`)), "RouteKeys")
+	t.Log(output(t, cfnLint(t, templates...)))
+	mustFailWith(t, cfnLint(t, spoiled(t, templates[0], `"RouteKey"`, `"RouteKeys"`)), "RouteKeys")
 }
 
 func TestExamplesPassCdkNag(t *testing.T) {

@@ -1,8 +1,9 @@
 // Command mcproutes shows, compares and runs the routes of API Gateway HTTP and REST
-// APIs, from CloudFormation templates, without deploying them.
+// APIs, from CloudFormation templates, without deploying them. It also starts a new project.
 //
 // Usage:
 //
+//	mcproutes init DIR
 //	mcproutes list [PATH]
 //	mcproutes explain METHOD URL-PATH [PATH]
 //	mcproutes diff OLD NEW
@@ -58,7 +59,7 @@ The exit status is 0 for fine, 1 for a finding, and 2 for bad use or unreadable 
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		RunE: func(*cobra.Command, []string) error {
-			return errors.New("no command was given; use list, explain, diff, check, serve or doctor, " +
+			return errors.New("no command was given; use init, list, explain, diff, check, serve or doctor, " +
 				"or see mcproutes --help")
 		},
 	}
@@ -67,8 +68,8 @@ The exit status is 0 for fine, 1 for a finding, and 2 for bad use or unreadable 
 	}
 	root.PersistentFlags().BoolVar(&s.json, "json", false, "print results as JSON")
 	root.SetFlagErrorFunc(withHelpHint)
-	root.AddCommand(listCommand(s), explainCommand(s), diffCommand(s), checkCommand(s), serveCommand(s),
-		doctorCommand(s))
+	root.AddCommand(initCommand(s), listCommand(s), explainCommand(s), diffCommand(s), checkCommand(s),
+		serveCommand(s), doctorCommand(s))
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

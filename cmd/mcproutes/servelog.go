@@ -41,6 +41,8 @@ func (l *serveLog) serving(s serve.Serving) {
 	}
 	if s.IsReload {
 		text, fields["event"] = "reloaded: "+text, "reloaded"
+	} else if s.Endpoint != "" {
+		text += "; give an MCP client the URL " + s.Endpoint
 	}
 	l.print(text, fields)
 }

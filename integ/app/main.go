@@ -1,4 +1,4 @@
-// Command app is the tutorial's CDK app. A test also builds it in a module of its own.
+// Command app is a CDK app written by hand, without init. A test also builds it in a module of its own.
 package main
 
 import (

@@ -45,7 +45,9 @@ type Options struct {
 type Serving struct {
 	API, URL string
 	// Issuer is the development provider's, if there is one.
-	Issuer   string
+	Issuer string
+	// Endpoint is the URL of an MCP endpoint that the development provider can log a user in to, or empty.
+	Endpoint string
 	Routes   int
 	IsReload bool
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -53,6 +54,8 @@ type deployment struct {
 	inFlight sync.WaitGroup
 }
 
+var variable = regexp.MustCompile(`\{[^}]*\}`)
+
 // deploy serves an API in the place of the current one. After an error, that one goes on.
 func (s *session) deploy(ctx context.Context, api *apimodel.API) (err error) {
 	d := &deployment{session: s, api: api, binaries: map[string]string{}}
@@ -68,9 +71,14 @@ func (s *session) deploy(ctx context.Context, api *apimodel.API) (err error) {
 	old := s.current
 	s.current = d
 	s.mu.Unlock()
-	s.OnServing(Serving{
+	serving := Serving{
 		API: api.Name(), URL: s.origin + api.Mounts()[0].Prefix, Issuer: s.issuer, Routes: served, IsReload: old != nil,
-	})
+	}
+	isMCP := func(r *apimodel.Route) bool { return r.Role == mcproutes.RoleMCP }
+	if i := slices.IndexFunc(api.Routes, isMCP); i >= 0 && s.provider != nil {
+		serving.Endpoint = serving.URL + variable.ReplaceAllString(api.Routes[i].Pattern, "acme")
+	}
+	s.OnServing(serving)
 	if old != nil {
 		s.retiring.Go(func() {
 			old.inFlight.Wait()

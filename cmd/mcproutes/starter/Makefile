@@ -1,0 +1,45 @@
+# Needs Go, Node and make. Only bootstrap and deploy use AWS credentials.
+
+PORT ?= 8080
+CDK = node_modules/.bin/cdk
+MCPROUTES = go tool mcproutes
+# npm rewrites this file whenever it installs.
+INSTALLED = node_modules/.package-lock.json
+
+.PHONY: synth dev test snapshots bootstrap deploy function assembly
+
+# Checks the stack, and prints its routes.
+synth: assembly
+	@$(MCPROUTES) list
+
+# Serves the stack on this machine, and builds the function again whenever you save it.
+dev: assembly
+	@exec $(MCPROUTES) serve --dev-provider --watch --port $(PORT)
+
+test: go.sum
+	go test ./...
+
+snapshots: go.sum
+	UPDATE_SNAPSHOTS=1 go test -count=1 .
+
+# The CDK needs this once in each account and region.
+bootstrap: go.sum $(INSTALLED)
+	$(CDK) bootstrap
+
+deploy: go.sum $(INSTALLED)
+	$(CDK) deploy --all
+
+assembly: go.sum $(INSTALLED)
+	$(CDK) synth '**' --quiet --strict --no-notices --no-lookups
+
+# cdk.json runs this. Without a VCS stamp, the asset's hash changes only when the code does.
+function: go.sum
+	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go build -trimpath -buildvcs=false -ldflags='-s -w' -tags lambda.norpc \
+		-o build/function/bootstrap ./function
+
+go.sum: go.mod
+	go mod tidy
+	@touch $@
+
+$(INSTALLED): package-lock.json
+	npm ci --no-audit --no-fund
