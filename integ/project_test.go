@@ -2,12 +2,14 @@ package integ_test
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"go/ast"
 	"go/parser"
 	"go/token"
 	"os"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -125,16 +127,57 @@ func TestGoCodeInTheDocsIsCompiled(t *testing.T) {
 	}
 }
 
+var codeBlock = regexp.MustCompile("(?s)```.*?```")
+
+// anchorsOf returns the anchors that GitHub gives a page's headings.
+func anchorsOf(page string) (anchors []string) {
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*?)\r?$`).FindAllStringSubmatch(codeBlock.ReplaceAllString(readFile(page), ""), -1) {
+		words := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), "")
+		anchors = append(anchors, "#"+strings.ReplaceAll(words, " ", "-"))
+	}
+	return anchors
+}
+
 func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 	t.Parallel()
 	for _, page := range filesEndingIn(".md") {
 		if strings.HasPrefix(page, "docs/") && !strings.Contains(readFile("README.md"), "("+page+")") {
 			t.Errorf("the README does not list %s", page)
 		}
-		for _, link := range regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`).FindAllStringSubmatch(readFile(page), -1) {
-			if _, err := os.Stat(path.Join(path.Dir(page), link[1])); err != nil {
+		prose := codeBlock.ReplaceAllString(readFile(page), "")
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(#[^)]*)?\)`).FindAllStringSubmatch(prose, -1) {
+			target, anchor := path.Join(path.Dir(page), cmp.Or(link[1], path.Base(page))), link[2]
+			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s: %v", page, err)
+			} else if anchor != "" && !slices.Contains(anchorsOf(target), anchor) {
+				t.Errorf("%s links to %s%s, but that page has only %s", page, target, anchor, anchorsOf(target))
 			}
+		}
+		for _, block := range regexp.MustCompile("(?s)```json\r?\n(.*?)```").FindAllStringSubmatch(readFile(page), -1) {
+			if !json.Valid([]byte(block[1])) {
+				t.Errorf("%s has a block that is not JSON:\n%s", page, block[1])
+			}
+		}
+	}
+}
+
+func TestEveryPublicPackageSaysWhenToUseItAndHasAnExample(t *testing.T) {
+	t.Parallel()
+	listing := output(t, command(t, "go", "list", "-f", "{{.Dir}}", "./mcp...", "./constructs/..."))
+	for dir := range strings.Lines(listing) {
+		if dir = strings.TrimSpace(dir); strings.Contains(strings.TrimPrefix(dir, root), "internal") {
+			continue
+		}
+		var comment, source string
+		for _, name := range must(filepath.Glob(filepath.Join(dir, "*.go"))) {
+			source += readFile(name)
+			comment += must(parser.ParseFile(token.NewFileSet(), name, nil, parser.PackageClauseOnly|parser.ParseComments)).Doc.Text()
+		}
+		if !regexp.MustCompile(`Use\s+it`).MatchString(comment) {
+			t.Errorf("the comment of %s is %q, want it to say when to use it", dir, comment)
+		}
+		if !strings.Contains(source, "\nfunc Example") {
+			t.Errorf("%s has no Example", dir)
 		}
 	}
 }

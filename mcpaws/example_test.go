@@ -35,3 +35,18 @@ func Example_backOffice() {
 	use, err := billing.Use(ctx, "acme", mcpfacade.Limit{Calendar: mcpfacade.Month}, time.Now())
 	fmt.Println(use.Requests, err)
 }
+
+func ExampleBrokerConfigFromEnv() {
+	var config mcpfacade.Config // from mcpfacade.ConfigFromEnv
+
+	settings, err := mcpaws.BrokerConfigFromEnv("")
+	if err != nil {
+		log.Fatal(err)
+	}
+	if config.Provider, err = mcpaws.UserPoolFromEnv(""); err != nil {
+		log.Fatal(err)
+	}
+	if config.Broker, err = mcpbroker.New(settings); err != nil {
+		log.Fatal(err)
+	}
+}

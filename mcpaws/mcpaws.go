@@ -1,5 +1,6 @@
-// Package mcpaws keeps the broker's rows in DynamoDB and its keys in Secrets Manager.
-// Only it and its package quota link the AWS SDK.
+// Package mcpaws keeps the broker's rows in DynamoDB and its keys in Secrets Manager. Use it in a function
+// whose server has a Broker, or in a back-office program that manages connections. Only it and the
+// packages under it link the AWS SDK.
 package mcpaws
 
 import (

@@ -22,6 +22,21 @@ func printChallenge(config mcpfacade.Config, path string) {
 	fmt.Println(w.Code, w.Header().Values("WWW-Authenticate"))
 }
 
+func ExampleNew() {
+	facade, err := mcpfacade.New(mcpfacade.Config{
+		BaseURL:  "https://mcp.example.com", // ConfigFromEnv sets this, and Family
+		Handler:  http.NotFoundHandler(),    // your MCP server
+		Provider: &mcpfacade.Provider{Issuer: "https://login.example.com"},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	w := httptest.NewRecorder()
+	facade.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/acme/mcp", nil))
+	fmt.Println(w.Code, w.Header().Get("WWW-Authenticate"))
+	// Output: 401 Bearer resource_metadata="https://mcp.example.com/.well-known/oauth-protected-resource/acme/mcp"
+}
+
 func ExampleConfig_tenants() {
 	config := mcpfacade.Config{BaseURL: "https://mcp.example.com", Handler: http.NotFoundHandler()}
 

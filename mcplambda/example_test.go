@@ -25,3 +25,9 @@ func ExampleAdapt() {
 	fmt.Println(reply.StatusCode, reply.Body)
 	// Output: 200 /a%20b/mcp
 }
+
+func ExampleStart() {
+	var facade http.Handler // from mcpfacade.New
+
+	mcplambda.Start(facade)
+}

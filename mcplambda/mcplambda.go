@@ -1,5 +1,6 @@
-// Package mcplambda runs an [http.Handler] in AWS Lambda, behind either front door:
-// an API Gateway HTTP API with payload format 2.0, or a REST API that streams.
+// Package mcplambda runs an [http.Handler] in AWS Lambda, behind either front door: an API Gateway HTTP
+// API with payload format 2.0, or a REST API that streams. Use it as the last line of your function's
+// main.
 //
 // The handler sees the path without its stage, and a context that ends just
 // before the invocation does. Behind an HTTP API its reply is buffered. Behind a

@@ -1,5 +1,5 @@
-// Package mcpproxy forwards the requests that package mcpfacade has checked to an MCP
-// server in any language.
+// Package mcpproxy forwards the requests that package mcpfacade has checked to an MCP server in any
+// language. Use it as the facade's Handler if your tools are not in Go, or run outside Lambda.
 //
 // That backend never sees the client's token. Each request has an assertion instead, as
 // its bearer token: a JWT, signed with HS256, that says who is calling at which endpoint.

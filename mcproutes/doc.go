@@ -1,4 +1,5 @@
-// Package mcproutes decides every path of a multi-tenant MCP server.
+// Package mcproutes decides every path of a multi-tenant MCP server. Use it to choose other routes than
+// the default ones, or to build or parse an endpoint's path.
 //
 // It implements the route algebra m17.mcp-route-algebra/v1: four MCP path
 // patterns, the OAuth paths derived from each, a parser ([ParseMCPPath]) and

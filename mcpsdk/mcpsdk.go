@@ -1,4 +1,5 @@
-// Package mcpsdk puts a server of the official MCP Go SDK behind package mcpfacade.
+// Package mcpsdk puts a server of the official MCP Go SDK behind package mcpfacade. Use it if your tools
+// are in Go: it has the SDK's settings for Lambda, and tells each tool who is calling.
 //
 //	config.Handler = mcpsdk.Handler(server, nil)
 package mcpsdk

@@ -1,4 +1,5 @@
-// Package mcpcdk puts a multi-tenant MCP server behind API Gateway.
+// Package mcpcdk puts a multi-tenant MCP server behind API Gateway. Use it in your CDK app, and start with
+// [NewServer].
 //
 // [NewServer] makes a whole deployment around a Lambda function, on an HTTP API.
 // [NewStreamingServer] does so on a REST API, whose replies stream.

@@ -38,3 +38,11 @@ func ExampleRoutes() {
 	// GET /mcp is behind IAM, which sends no challenge
 	// DELETE /mcp is behind IAM, which sends no challenge
 }
+
+func ExampleMatchSnapshot() {
+	var t *testing.T // your test's own
+	stack := awscdk.NewStack(awscdk.NewApp(nil), jsii.String("Stack"), nil)
+
+	mcpcdktest.MatchRoutesSnapshot(t, stack)
+	mcpcdktest.MatchSnapshot(t, stack)
+}

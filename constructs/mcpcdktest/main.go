@@ -1,5 +1,5 @@
-// Package mcpcdktest snapshot-tests CDK stacks, and explains a mismatch by what
-// happened to the routes.
+// Package mcpcdktest snapshot-tests CDK stacks, and explains a mismatch by what happened to the routes.
+// Use it in the tests of your CDK app.
 //
 //	func TestMain(m *testing.M) { mcpcdktest.Main(m) }
 //

@@ -1,6 +1,5 @@
-// Package routealgebra is the contract's static AppTheoryMcpRouteAlgebra surface,
-// in the shape of its jsii Go binding: a CDK app that uses that binding moves
-// here by changing an import.
+// Package routealgebra is the contract's static AppTheoryMcpRouteAlgebra surface, in the shape of its jsii
+// Go binding. Use it only to move a CDK app off that binding, which takes changing an import.
 //
 // Every function delegates to [mcproutes], which new code should use instead.
 // Nothing here starts a Node process. A CDK token is a valid identifier and

@@ -1,5 +1,6 @@
-// Package quota keeps the counts of an [mcpfacade.Quota] in DynamoDB. It is apart from
-// package mcpaws so that a function with quotas need not link the broker.
+// Package quota keeps the counts of an [mcpfacade.Quota] in DynamoDB. Use it in a function whose server
+// has Quotas, or in a program that bills them. It is apart from package mcpaws so that such a function
+// need not link the broker.
 package quota
 
 import (

@@ -1,4 +1,5 @@
-// Package storetest checks an implementation of [mcpbroker.Store].
+// Package storetest checks an implementation of [mcpbroker.Store]. Use it only if you keep the broker's
+// rows somewhere other than DynamoDB.
 package storetest
 
 import (

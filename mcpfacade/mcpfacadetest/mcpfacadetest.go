@@ -1,5 +1,5 @@
-// Package mcpfacadetest helps to test MCP tools that run behind package mcpfacade. It
-// needs no CDK, no Node and no account, and talks only to loopback.
+// Package mcpfacadetest calls MCP tools as any user, through the facade. Use it in the tests of your
+// tools. It needs no CDK, no Node and no account, and talks only to loopback.
 //
 //	session := mcpfacadetest.NewServer(t, config).Connect(t, "/acme/mcp", mcpfacadetest.User{Subject: "ada"})
 package mcpfacadetest

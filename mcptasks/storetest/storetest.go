@@ -1,5 +1,5 @@
-// Package storetest checks that a store of your own keeps the promises of [mcptasks.Store].
-// You need it only if your tasks are not in DynamoDB.
+// Package storetest checks an implementation of [mcptasks.Store]. Use it only if you keep tasks somewhere
+// other than DynamoDB.
 package storetest
 
 import (

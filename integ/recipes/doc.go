@@ -1,0 +1,2 @@
+// Package recipes has no code of its own. Its tests are the recipes of docs/recipes.md.
+package recipes

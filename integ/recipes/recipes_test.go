@@ -1,0 +1,200 @@
+package recipes
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/mcpfamily/mcpfamily/mcpbroker"
+	"github.com/mcpfamily/mcpfamily/mcpfacade"
+	"github.com/mcpfamily/mcpfamily/mcpfacade/mcpfacadetest"
+	"github.com/mcpfamily/mcpfamily/mcpsdk"
+	"github.com/mcpfamily/mcpfamily/mcptasks"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func newServer() *mcp.Server {
+	return mcp.NewServer(&mcp.Implementation{Name: "recipes", Version: "1"}, nil)
+}
+
+func wantResult(t *testing.T, session *mcp.ClientSession, call *mcp.CallToolParams, want string) {
+	t.Helper()
+	if got := string(must(json.Marshal(must(session.CallTool(t.Context(), call))))); !strings.Contains(got, want) {
+		t.Errorf("%s gave %s, want %s", call.Name, got, want)
+	}
+}
+
+func text(s string) *mcp.CallToolResult {
+	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: s}}}
+}
+
+type orders struct {
+	broker *mcpbroker.Broker
+	apiURL string
+}
+
+func (o orders) list(ctx context.Context, _ *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, any, error) {
+	token, err := o.broker.ProviderToken(ctx)
+	if err != nil {
+		return nil, nil, errors.New("your account could not be reached; try again, or connect again")
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, o.apiURL+"/orders", nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+token)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, nil, fmt.Errorf("the orders API answered %s", response.Status)
+	}
+	body, err := io.ReadAll(response.Body)
+	return text(string(body)), nil, err
+}
+
+func TestAToolCallsAnAPIAsItsUser(t *testing.T) {
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var claims jwt.Claims
+		token, err := jwt.ParseSigned(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "),
+			[]jose.SignatureAlgorithm{jose.RS256, jose.ES256, jose.EdDSA})
+		if err != nil || token.UnsafeClaimsWithoutVerification(&claims) != nil {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		_, _ = fmt.Fprint(w, "orders of ", claims.Subject, " at ", claims.Issuer)
+	}))
+	defer api.Close()
+	settings := mcpbroker.Config{
+		Store: mcpbroker.NewMemoryStore(), AllowAnyUser: true,
+		Keys: func(context.Context) (string, error) { return strings.Repeat("k", 64), nil },
+	}
+	settings.ShareProviderToken = true
+	broker, server := must(mcpbroker.New(settings)), newServer()
+	mcp.AddTool(server, &mcp.Tool{Name: "list_orders"}, orders{broker, api.URL}.list)
+	served := mcpfacadetest.NewServer(t, mcpfacade.Config{Broker: broker, Handler: mcpsdk.Handler(server, nil)})
+	session := served.Connect(t, "/acme/mcp", mcpfacadetest.User{Subject: "ada"})
+	wantResult(t, session, &mcp.CallToolParams{Name: "list_orders"}, "orders of ada at "+served.Provider.Issuer)
+}
+
+type deletion struct {
+	Report    string `json:"report"`
+	Confirmed bool   `json:"confirmed,omitempty" jsonschema:"true only after the user has agreed"`
+}
+
+func deleteReport(_ context.Context, call *mcp.CallToolRequest, in deletion) (*mcp.CallToolResult, any, error) {
+	question := "Delete the report " + in.Report + "?"
+	client := call.ClientCapabilities()
+	canAsk := client != nil && client.Elicitation != nil
+	answer, isAnswered := call.Params.InputResponses["sure"].(*mcp.ElicitResult)
+	switch {
+	case canAsk && !isAnswered: // the client shows the question, and calls again with the answer
+		noFields := map[string]any{"type": "object", "properties": map[string]any{}}
+		ask := mcp.InputRequestMap{"sure": &mcp.ElicitParams{Message: question, RequestedSchema: noFields}}
+		return &mcp.CallToolResult{InputRequests: ask}, nil, nil
+	case canAsk && answer.Action != "accept":
+		return text("Nothing was deleted."), nil, nil
+	case !canAsk && !in.Confirmed:
+		return text("Ask the user: " + question + " If they agree, call again with confirmed."), nil, nil
+	}
+	return text("Deleted."), nil, nil
+}
+
+func TestAToolAsksTheUserToConfirm(t *testing.T) {
+	server := newServer()
+	mcp.AddTool(server, &mcp.Tool{Name: "delete_report"}, deleteReport)
+	served := mcpfacadetest.NewServer(t, mcpfacade.Config{Handler: mcpsdk.Handler(server, nil)})
+	call := func(confirmed bool) *mcp.CallToolParams {
+		return &mcp.CallToolParams{Name: "delete_report", Arguments: deletion{"Q3", confirmed}}
+	}
+	for action, want := range map[string]string{"accept": "Deleted.", "decline": "Nothing was deleted."} {
+		user := func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+			return &mcp.ElicitResult{Action: action}, nil
+		}
+		session := must(served.TryConnect(t, "/acme/mcp", mcpfacadetest.User{}, &mcp.ClientOptions{ElicitationHandler: user}))
+		wantResult(t, session, call(true), want) // the model's word does not stand in for the user's
+	}
+	cannotAsk := served.Connect(t, "/acme/mcp", mcpfacadetest.User{})
+	wantResult(t, cannotAsk, call(false), "Ask the user: Delete the report Q3?")
+	wantResult(t, cannotAsk, call(true), "Deleted.")
+
+	// A client of an earlier revision declares elicitation once, to a server that keeps no session.
+	endpoint := served.URL + "/acme/mcp"
+	request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, endpoint, strings.NewReader(
+		`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"delete_report","arguments":{"report":"Q3"}}}`)))
+	request.Header = http.Header{
+		"Authorization": {"Bearer " + served.Provider.Token(t, endpoint, mcpfacadetest.User{})}, "Mcp-Protocol-Version": {"2025-11-25"},
+		"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"},
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if got := string(must(io.ReadAll(response.Body))); !strings.Contains(got, "Ask the user") {
+		t.Errorf("an older client got %s, want the question as text", got)
+	}
+}
+
+func count(ctx context.Context, report func(line string)) (string, error) {
+	report("counting")
+	return "42", ctx.Err()
+}
+
+func TestOnePieceOfWorkAsACallAStreamAndATask(t *testing.T) {
+	server := newServer()
+	runner, _ := mcpfacadetest.NewTasks(t, server)
+
+	mcp.AddTool(server, &mcp.Tool{Name: "plain"},
+		func(ctx context.Context, _ *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, any, error) {
+			total, err := count(ctx, func(string) {})
+			return text(total), nil, err
+		})
+
+	mcp.AddTool(server, &mcp.Tool{Name: "stream"},
+		func(ctx context.Context, call *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, any, error) {
+			progress := &mcp.ProgressNotificationParams{ProgressToken: call.Params.GetProgressToken()}
+			total, err := count(ctx, func(line string) {
+				if progress.ProgressToken != nil { // only a client that asks gets progress
+					progress.Progress, progress.Message = progress.Progress+1, line
+					_ = call.Session.NotifyProgress(ctx, progress) // the work goes on if it is lost
+				}
+			})
+			return text(total), nil, err
+		})
+
+	mcptasks.AddTool(runner, &mcp.Tool{Name: "task"},
+		func(ctx context.Context, step *mcptasks.Step, _ struct{}) (string, error) {
+			return count(ctx, step.SetStatus)
+		}, nil)
+
+	lines := make(chan string, 3)
+	served := mcpfacadetest.NewServer(t, mcpfacade.Config{Tasks: runner, Handler: mcpsdk.Handler(server, nil)})
+	session := must(served.TryConnect(t, "/acme/mcp", mcpfacadetest.User{}, &mcp.ClientOptions{
+		ProgressNotificationHandler: func(_ context.Context, n *mcp.ProgressNotificationClientRequest) { lines <- n.Params.Message },
+	}))
+	for _, name := range []string{"plain", "stream", "task"} {
+		call := &mcp.CallToolParams{Name: name}
+		call.SetProgressToken(name)
+		wantResult(t, session, call, `"text":"42"`)
+	}
+	if line := <-lines; line != "counting" {
+		t.Errorf("the stream reported %q, want counting", line)
+	}
+}
