@@ -21,7 +21,7 @@ func TestFromNothingToALogin(t *testing.T) {
 	must(0, os.Mkdir(app, 0o700))
 	inApp := func(name string, args ...string) *exec.Cmd {
 		return inDir(app, command(t, name, args...), "GOPROXY="+proxy, "GOSUMDB=off", "GOFLAGS=-modcacherw", "GOBIN="+bin,
-			"UPDATE_SNAPSHOTS=", "MAKEFLAGS=", "npm_config_prefer_offline=true")
+			"UPDATE_SNAPSHOTS=", "MAKEFLAGS=", "JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION=", "npm_config_prefer_offline=true")
 	}
 	output(t, inApp("go", "install", module+"/cmd/mcproutes@"+version))
 	output(t, inApp(filepath.Join(bin, "mcproutes"), "init", "."))
@@ -31,7 +31,7 @@ func TestFromNothingToALogin(t *testing.T) {
 
 	output(t, inApp("make", "test"))
 	printed, err := inApp("make", "synth").CombinedOutput()
-	if err != nil || !strings.Contains(string(printed), ": 45 routes") || regexp.MustCompile(`(?i)warning|feature flags`).Match(printed) {
+	if err != nil || !strings.Contains(string(printed), ": 45 routes") || regexp.MustCompile(`(?i)warning|feature flags|end-of-life`).Match(printed) {
 		t.Errorf("make synth gave %v, want 45 routes and no warning:\n%s", err, printed)
 	}
 	template := filepath.Join(app, "cdk.out", "McpServer.template.json")

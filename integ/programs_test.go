@@ -49,7 +49,7 @@ func must[T any](value T, err error) T {
 func command(tb testing.TB, name string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(tb.Context(), name, args...)
 	cmd.Env = append(os.Environ(), "AWS_EC2_METADATA_DISABLED=true", "CDK_DISABLE_CLI_TELEMETRY=true",
-		"JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION=1")
+		"JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION=20")
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = 10 * time.Second
 	return cmd

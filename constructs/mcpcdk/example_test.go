@@ -49,3 +49,17 @@ func ExampleNewRouteFamily() {
 	fmt.Println(*route.RouteKey())
 	// Output: POST /.well-known/oauth-authorization-server/{client_namespace}/agents/{agent_id}/mcp/token
 }
+
+func ExampleServerProps_tasks() {
+	var stack awscdk.Stack
+	var fn, worker, job awslambda.Function // the worker has fn's code, and a longer timeout
+
+	server := mcpcdk.NewServer(stack, jsii.String("Mcp"), &mcpcdk.ServerProps{
+		Handler:    fn,
+		TaskWorker: worker,
+	})
+
+	// Only a job that finishes tasks from outside needs these.
+	server.GrantFinishTasks(job)
+	job.AddEnvironment(jsii.String("QUEUE_URL"), server.TaskQueueURL(), nil)
+}

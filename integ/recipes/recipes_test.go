@@ -43,6 +43,22 @@ func text(s string) *mcp.CallToolResult {
 	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: s}}}
 }
 
+type greeting struct {
+	Name string `json:"name"`
+}
+
+func greet(ctx context.Context, _ *mcp.CallToolRequest, in greeting) (*mcp.CallToolResult, any, error) {
+	caller, _ := mcpsdk.CallerFrom(ctx)
+	return nil, map[string]string{"message": "Hello " + in.Name + ", from " + caller.Tenant}, nil
+}
+
+func TestTheTutorialsTool(t *testing.T) {
+	server := newServer()
+	mcp.AddTool(server, &mcp.Tool{Name: "greet", Description: "Greets someone by name."}, greet)
+	session := mcpfacadetest.NewServer(t, mcpfacade.Config{Handler: mcpsdk.Handler(server, nil)}).Connect(t, "/acme/mcp", mcpfacadetest.User{})
+	wantResult(t, session, &mcp.CallToolParams{Name: "greet", Arguments: greeting{"Ada"}}, "Hello Ada, from acme")
+}
+
 type orders struct {
 	broker *mcpbroker.Broker
 	apiURL string

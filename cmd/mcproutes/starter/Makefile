@@ -1,5 +1,8 @@
 # Needs Go, Node and make. Only bootstrap and deploy use AWS credentials.
 
+# The library is tested on Node 20 too. Without this line, the CDK says at each run that 20 is past its end of life.
+export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION = 20
+
 PORT ?= 8080
 CDK = node_modules/.bin/cdk
 MCPROUTES = go tool mcproutes
