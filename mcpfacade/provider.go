@@ -63,8 +63,8 @@ type Provider struct {
 	AllowClientCredentials bool
 
 	// Client is the one client that the broker logs users in as. With a broker it is
-	// required, Scopes and RequiredScopes are the endpoint's own, and Rules, ImpliedScopes
-	// and AuthorizeParams are the only other fields that apply.
+	// required, Scopes and RequiredScopes are the endpoint's own, and Rules, ImpliedScopes,
+	// AuthorizeParams and AssertionIssuers are the only other fields that apply.
 	Client *ProviderClient
 	// AssertionIssuers turns on enterprise-managed authorization, with the broker. The token route
 	// then takes ID-JAGs that these issuers have signed. It is usually just Issuer.
