@@ -113,7 +113,8 @@ func wantTenantsToManage(t *testing.T, baseURL string) {
 	traded := must(machine.Token(t.Context())).AccessToken
 	for _, token := range []string{key.Key, traded} {
 		session := connect(t, acme, token, nil)
-		if wantTools(t, session, "forecast whoami"); !strings.Contains(must(callTool(t, session, "whoami", nil)), `"machine":true`) {
+		wantTools(t, session, "forecast get_task slow_report whoami")
+		if !strings.Contains(must(callTool(t, session, "whoami", nil)), `"machine":true`) {
 			t.Error("a key was taken for a user")
 		}
 		wantStatusWith(t, globex, token, http.StatusUnauthorized)
@@ -170,6 +171,7 @@ func TestABackOfficeManagesConnectionsInDynamoDB(t *testing.T) {
 		"--env", "AWS_ENDPOINT_URL="+oneAddress.URL, "--env", "AWS_ACCESS_KEY_ID=test", "--env", "AWS_SECRET_ACCESS_KEY=test",
 		"--env", "MCP_BROKER_TABLE=grants", "--env", "MCP_BROKER_KEYS=keys", "--env", "MCP_BROKER_LOCAL_DIR=",
 		"--env", "MCP_QUOTA_TABLE=counts", "--env", "MCP_QUOTA_LOCAL_DIR=") + "/acme/mcp"
+	began := time.Now().UTC()
 	if got := typeScriptClient(t, endpoint, "ts", false); got[1].User != "ada" {
 		t.Errorf("whoami said %+v", got)
 	}
@@ -187,8 +189,13 @@ func TestABackOfficeManagesConnectionsInDynamoDB(t *testing.T) {
 		t.Errorf("listed %+v, want two logins and a key", page)
 	}
 	billing := mcpfacade.Quota{Counter: quota.NewCounter(settings, "counts"), ToolCallsOnly: true}
-	if use := must(billing.Use(ctx, "acme", mcpfacade.Limit{Calendar: mcpfacade.Month}, time.Now())); use.Requests != 2 {
-		t.Errorf("the use is %+v, want the TypeScript client's two calls", use)
+	used := 0
+	for _, month := range []time.Month{began.Month(), began.Month() + 1} { // the month may have turned meanwhile
+		at := time.Date(began.Year(), month, 1, 12, 0, 0, 0, time.UTC)
+		used += must(billing.Use(ctx, "acme", mcpfacade.Limit{Calendar: mcpfacade.Month}, at)).Requests
+	}
+	if used != 2 {
+		t.Errorf("the use is %d, want the TypeScript client's two calls", used)
 	}
 
 	must(0, broker.Tenant("acme").EndAll(ctx))
@@ -211,11 +218,13 @@ func TestACallerWhoIsOverTheirQuotaConnectsAndIsToldWhy(t *testing.T) {
 	t.Parallel()
 	address := start(t, script(t, "dynamodb"), "http://127.0.0.1")
 	createTable(t, address, "counts")
+	aboutNoon := time.FixedZone("", (12-time.Now().UTC().Hour())*3600) // so that no month ends during the test
 	endpoint := startFacade(t, mcpfacade.Config{
 		Provider: &mcpfacade.Provider{Issuer: startProvider(t, "standard"), Mode: mcpfacade.ModeDirect, RequiredScopes: []string{"mcp"}},
-		Quota: &mcpfacade.Quota{Counter: quota.NewCounter(awsAt(address), "counts"), ToolCallsOnly: true, Limits: mcpfacade.Limits{
-			Tenant: mcpfacade.Limit{Requests: 1, Calendar: mcpfacade.Month},
-		}},
+		Quota: &mcpfacade.Quota{
+			Counter: quota.NewCounter(awsAt(address), "counts"), ToolCallsOnly: true, TimeZone: aboutNoon,
+			Limits: mcpfacade.Limits{Tenant: mcpfacade.Limit{Requests: 1, Calendar: mcpfacade.Month}},
+		},
 	}) + "/acme/mcp"
 	token := accessToken(t, endpoint)
 	must(callTool(t, connect(t, endpoint, token, nil), "whoami", nil))

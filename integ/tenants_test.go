@@ -73,18 +73,14 @@ func TestAQuotaHoldsAcrossRealProcesses(t *testing.T) {
 	issuer, function := startProvider(t, "standard"), built(t, "./examples/tenants/function")
 	streaming := synthesizeBehind(t, streamingDoor, mcproutes.Family{})
 	// Each serve runs up to 16 processes. The second is told the first's address, so one token is good at both.
-	wantLimit := func(t *testing.T, store ...string) {
+	burst := func(t *testing.T, store ...string) (passed, refused int32) {
 		first := serveExample(t, "tenants", issuer, "direct", store...)
 		addresses := []string{first}
 		if len(store) > 0 {
 			addresses = append(addresses, serve(t, append(store, "--env", "MCP_BASE_URL="+first, "--env", "OAUTH_ISSUER="+issuer,
 				"--env", "OAUTH_MODE=direct", "--bootstrap", function, streaming)...))
 		}
-		if left := time.Until(time.Now().Truncate(time.Hour).Add(time.Hour)); left < 30*time.Second {
-			time.Sleep(left) // a new period would start the count again
-		}
 		bearer := "Bearer " + accessToken(t, first+"/acme/mcp") // connecting makes one request
-		var passed, refused atomic.Int32
 		var sending sync.WaitGroup
 		for i := range 150 {
 			sending.Go(func() {
@@ -92,22 +88,38 @@ func TestAQuotaHoldsAcrossRealProcesses(t *testing.T) {
 					"Authorization", bearer, "Content-Type", "application/json", "Accept", "application/json, text/event-stream")
 				switch {
 				case got.status == http.StatusOK:
-					passed.Add(1)
+					atomic.AddInt32(&passed, 1)
 				case got.status == http.StatusTooManyRequests && got.header.Get("Retry-After") != "":
-					refused.Add(1)
+					atomic.AddInt32(&refused, 1)
 				}
 			})
 		}
-		if sending.Wait(); passed.Load() != 99 || refused.Load() != 51 {
-			t.Errorf("%d passed, and %d were refused", passed.Load(), refused.Load())
+		sending.Wait()
+		return passed, refused
+	}
+	// The processes have the real clock. If the hour turns, the count starts again, and so does the test.
+	wantLimit := func(t *testing.T, newStore func(*testing.T) []string) {
+		hour := time.Now().Truncate(time.Hour)
+		passed, refused := burst(t, newStore(t)...)
+		if time.Since(hour) >= time.Hour {
+			passed, refused = burst(t, newStore(t)...)
+		}
+		if passed != 99 || refused != 51 {
+			t.Errorf("%d passed and %d were refused, want 99 and 51", passed, refused)
 		}
 	}
-	t.Run("under serve", func(t *testing.T) { wantLimit(t) })
+	t.Run("under serve", func(t *testing.T) {
+		wantLimit(t, func(*testing.T) []string { return nil })
+	})
 	t.Run("in DynamoDB, behind both doors", func(t *testing.T) {
-		address := start(t, script(t, "dynamodb"), "http://127.0.0.1")
-		createTable(t, address, "counts")
-		wantLimit(t, "--env", "AWS_ENDPOINT_URL="+address, "--env", "AWS_ACCESS_KEY_ID=test", "--env", "AWS_SECRET_ACCESS_KEY=test",
-			"--env", "MCP_QUOTA_TABLE=counts", "--env", "MCP_QUOTA_LOCAL_DIR=")
+		wantLimit(t, func(t *testing.T) []string {
+			address := start(t, script(t, "dynamodb"), "http://127.0.0.1")
+			createTable(t, address, "counts")
+			return []string{
+				"--env", "AWS_ENDPOINT_URL=" + address, "--env", "AWS_ACCESS_KEY_ID=test", "--env", "AWS_SECRET_ACCESS_KEY=test",
+				"--env", "MCP_QUOTA_TABLE=counts", "--env", "MCP_QUOTA_LOCAL_DIR=",
+			}
+		})
 	})
 }
 
