@@ -2,6 +2,8 @@
 
 export AWS_EC2_METADATA_DISABLED = true
 export CDK_DISABLE_CLI_TELEMETRY = true
+# We test on Node 20 too. Without this line, the CDK says at each run that 20 is past its end of life.
+export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION = 20
 
 EXAMPLE ?= server
 PORT ?= 8080
