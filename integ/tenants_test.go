@@ -73,14 +73,24 @@ func TestAQuotaHoldsAcrossRealProcesses(t *testing.T) {
 	issuer, function := startProvider(t, "standard"), built(t, "./examples/tenants/function")
 	streaming := synthesizeBehind(t, streamingDoor, mcproutes.Family{})
 	// Each serve runs up to 16 processes. The second is told the first's address, so one token is good at both.
-	burst := func(t *testing.T, store ...string) (passed, refused int32) {
+	burst := func(t *testing.T, inDynamoDB bool) (int32, int32) {
+		var store []string
+		if inDynamoDB {
+			address := start(t, script(t, "dynamodb"), "http://127.0.0.1")
+			createTable(t, address, "counts")
+			store = []string{
+				"--env", "AWS_ENDPOINT_URL=" + address, "--env", "AWS_ACCESS_KEY_ID=test", "--env", "AWS_SECRET_ACCESS_KEY=test",
+				"--env", "MCP_QUOTA_TABLE=counts", "--env", "MCP_QUOTA_LOCAL_DIR=",
+			}
+		}
 		first := serveExample(t, "tenants", issuer, "direct", store...)
 		addresses := []string{first}
-		if len(store) > 0 {
+		if inDynamoDB {
 			addresses = append(addresses, serve(t, append(store, "--env", "MCP_BASE_URL="+first, "--env", "OAUTH_ISSUER="+issuer,
 				"--env", "OAUTH_MODE=direct", "--bootstrap", function, streaming)...))
 		}
 		bearer := "Bearer " + accessToken(t, first+"/acme/mcp") // connecting makes one request
+		var passed, refused atomic.Int32
 		var sending sync.WaitGroup
 		for i := range 150 {
 			sending.Go(func() {
@@ -88,39 +98,28 @@ func TestAQuotaHoldsAcrossRealProcesses(t *testing.T) {
 					"Authorization", bearer, "Content-Type", "application/json", "Accept", "application/json, text/event-stream")
 				switch {
 				case got.status == http.StatusOK:
-					atomic.AddInt32(&passed, 1)
+					passed.Add(1)
 				case got.status == http.StatusTooManyRequests && got.header.Get("Retry-After") != "":
-					atomic.AddInt32(&refused, 1)
+					refused.Add(1)
 				}
 			})
 		}
 		sending.Wait()
-		return passed, refused
+		return passed.Load(), refused.Load()
 	}
-	// The processes have the real clock. If the hour turns, the count starts again, and so does the test.
-	wantLimit := func(t *testing.T, newStore func(*testing.T) []string) {
-		hour := time.Now().Truncate(time.Hour)
-		passed, refused := burst(t, newStore(t)...)
-		if time.Since(hour) >= time.Hour {
-			passed, refused = burst(t, newStore(t)...)
-		}
-		if passed != 99 || refused != 51 {
-			t.Errorf("%d passed and %d were refused, want 99 and 51", passed, refused)
-		}
-	}
-	t.Run("under serve", func(t *testing.T) {
-		wantLimit(t, func(*testing.T) []string { return nil })
-	})
-	t.Run("in DynamoDB, behind both doors", func(t *testing.T) {
-		wantLimit(t, func(t *testing.T) []string {
-			address := start(t, script(t, "dynamodb"), "http://127.0.0.1")
-			createTable(t, address, "counts")
-			return []string{
-				"--env", "AWS_ENDPOINT_URL=" + address, "--env", "AWS_ACCESS_KEY_ID=test", "--env", "AWS_SECRET_ACCESS_KEY=test",
-				"--env", "MCP_QUOTA_TABLE=counts", "--env", "MCP_QUOTA_LOCAL_DIR=",
+	for name, inDynamoDB := range map[string]bool{"under serve": false, "in DynamoDB, behind both doors": true} {
+		t.Run(name, func(t *testing.T) {
+			// The processes have the real clock. If the hour turns, the count starts again, and so does the test.
+			hour := time.Now().Truncate(time.Hour)
+			passed, refused := burst(t, inDynamoDB)
+			if time.Since(hour) >= time.Hour {
+				passed, refused = burst(t, inDynamoDB)
+			}
+			if passed != 99 || refused != 51 {
+				t.Errorf("%d passed and %d were refused, want 99 and 51", passed, refused)
 			}
 		})
-	})
+	}
 }
 
 func TestDoctorPassesSoundServers(t *testing.T) {
