@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -46,7 +46,7 @@ type Answers struct {
 }
 
 type answer struct {
-	id      string
+	id      jsontext.Value
 	failure Failure
 }
 
@@ -79,62 +79,68 @@ func (a *Answers) addToEvent(piece []byte) {
 	a.pending = a.pending[:0]
 }
 
-// A response has what we need of a JSON-RPC message.
-type response struct {
-	ID    jsontext.Value `json:"id"`
-	Error *struct {
-		Code    int    `json:"code"`
-		Message string `json:"message"`
-	} `json:"error"`
-	Result *struct {
-		IsError    bool   `json:"isError"`
-		ResultType string `json:"resultType"`
-	} `json:"result"`
-}
-
-var asClientsRead = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-
 func (a *Answers) decode(text []byte) (isJSON bool) {
 	if IsBatch(text) {
-		var batch []jsontext.Value
-		err := json.Unmarshal(text, &batch, asClientsRead)
-		if err == nil {
-			for _, one := range batch {
-				a.decode(one)
-			}
+		batch, isJSON := itemsOf(text)
+		for _, one := range batch {
+			a.decode(one)
 		}
-		return err == nil
+		return isJSON
 	}
-	var r response
-	if json.Unmarshal(text, &r, asClientsRead) != nil {
+	var id, failed, result jsontext.Value
+	if !pick(text, picked{"id", &id}, picked{"error", &failed}, picked{"result", &result}) {
 		return false
 	}
-	if (r.Error != nil || r.Result != nil) && len(a.read) < maxItems {
-		a.read = append(a.read, answer{spellID(r.ID), r.failure(text)})
+	switch {
+	case len(a.read) == maxItems:
+	case failed.Kind() == jsontext.KindBeginObject:
+		a.read = append(a.read, answer{id.Clone(), failureOfError(failed)})
+	case result.Kind() == jsontext.KindBeginObject:
+		a.read = append(a.read, answer{id.Clone(), failureOfResult(result)})
 	}
 	return true
 }
 
-func (r *response) failure(text []byte) Failure {
-	switch {
-	case r.Error != nil && strings.HasPrefix(strings.ToLower(r.Error.Message), "unknown tool"):
+func failureOfError(failed jsontext.Value) Failure {
+	var code, message jsontext.Value
+	pick(failed, picked{"code", &code}, picked{"message", &message})
+	if strings.HasPrefix(strings.ToLower(textOf(message)), "unknown tool") {
 		return unknownTool
-	case r.Error != nil:
-		return Failure{codeRPCError, fmt.Sprint("the answer was the JSON-RPC error ", r.Error.Code)}
-	case r.Result.IsError && bytes.Contains(text, []byte(`"text":"validating \"arguments\"`)): // the Go SDK's words
+	}
+	number, _ := strconv.Atoi(string(code)) // anything else is the server's own text, and stays out of the record
+	return Failure{codeRPCError, fmt.Sprint("the answer was the JSON-RPC error ", number)}
+}
+
+func failureOfResult(result jsontext.Value) Failure {
+	var isError, resultType jsontext.Value
+	pick(result, picked{"isError", &isError}, picked{"resultType", &resultType})
+	hasFailed := isError.Kind() == jsontext.KindTrue
+	switch {
+	case hasFailed && bytes.Contains(result, []byte(`"text":"validating \"arguments\"`)): // the Go SDK's words
 		return invalidArguments
-	case r.Result.IsError:
+	case hasFailed:
 		return ToolError
-	case r.Result.ResultType == "input_required":
+	case textOf(resultType) == "input_required":
 		return InputRequired
 	}
 	return Failure{}
 }
 
-// spellID gives "\u0061" and "a" one spelling.
-func spellID(id jsontext.Value) string {
+// spelled gives the IDs "\u0061" and "a" one spelling. It works in place.
+func spelled(id jsontext.Value) jsontext.Value {
 	_ = id.Canonicalize() // one that is missing stays empty
-	return string(id)
+	return id
+}
+
+// idsOf returns the ID of each message of a batch, or none if it cannot be read.
+func idsOf(batch []byte) (ids []jsontext.Value) {
+	messages, _ := itemsOf(batch)
+	for _, message := range messages {
+		var id jsontext.Value
+		pick(message, picked{"id", &id})
+		ids = append(ids, spelled(id.Clone()))
+	}
+	return ids
 }
 
 // Failures returns one item for each message of a request, once its reply is over. That of a message
@@ -143,14 +149,17 @@ func (a *Answers) Failures(body []byte, messages []Message) []Failure {
 	if !a.IsEventStream && len(a.pending) > 0 {
 		a.decode(a.pending)
 	}
-	var batch []response
+	var ids []jsontext.Value
 	if IsBatch(body) {
-		_ = json.Unmarshal(body, &batch, asClientsRead) // without its IDs, no call has an answer
+		ids = idsOf(body) // without them, no call has an answer
+		for i := range a.read {
+			a.read[i].id = spelled(a.read[i].id)
+		}
 	}
 	failures := make([]Failure, len(messages))
 	for i, message := range messages {
 		isItsAnswer := func(found answer) bool {
-			return !IsBatch(body) || (len(batch) == len(messages) && found.id == spellID(batch[i].ID))
+			return !IsBatch(body) || (len(ids) == len(messages) && bytes.Equal(found.id, ids[i]))
 		}
 		if at := slices.IndexFunc(a.read, isItsAnswer); at >= 0 {
 			failures[i] = a.read[at].failure

@@ -87,7 +87,7 @@ func Read(header http.Header, body []byte) ([]Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := r.ReadToken(); !errors.Is(err, io.EOF) {
+	if !r.isAtEnd() {
 		return nil, errMalformed
 	}
 	for _, message := range messages {

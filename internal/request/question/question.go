@@ -11,9 +11,9 @@ import (
 	"slices"
 	"time"
 
-	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/mcpfamily/mcpfamily/internal/request/links"
 )
@@ -109,7 +109,8 @@ func Check(schema any, given *mcp.ElicitResult) (*mcp.ElicitResult, error) {
 	if answer.Content = given.Content; answer.Content == nil {
 		answer.Content = map[string]any{}
 	}
-	if text, _ := jsonv2.Marshal(answer.Content); len(text) > maxAnswerBytes {
+	const noEscapesForHTML = 0 // they would make "<" count as six bytes
+	if text, _ := fastjson.Append(nil, answer.Content, noEscapesForHTML); len(text) > maxAnswerBytes {
 		return nil, errors.New("it is over 64 KB")
 	}
 	return answer, resolved.Validate(answer.Content)
