@@ -80,6 +80,7 @@ func startInstance(function *Function) (*instance, error) {
 // environment lists variables in rising precedence.
 func (f *Function) environment(runtimeAPI string) []string {
 	variables := []string{"PATH=" + os.Getenv("PATH"), "AWS_REGION=" + region, "AWS_DEFAULT_REGION=" + region}
+	variables = append(variables, "TZ=:UTC") // as in Lambda, whatever this machine's time zone is
 	// Without credentials, an AWS SDK would look for an instance's metadata service.
 	variables = append(variables, "AWS_EC2_METADATA_DISABLED=true")
 	for name, value := range f.Environment {
