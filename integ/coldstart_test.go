@@ -21,7 +21,9 @@ const metadataEvent = `{"version":"2.0","routeKey":"GET /.well-known/oauth-prote
 	"requestContext":{"stage":"$default","http":{"method":"GET"}}}`
 
 func exampleEnvironment(issuer string) map[string]string {
-	return map[string]string{"MCP_FAMILY": "v1", "MCP_BASE_URL": "https://mcp.example.com", "OAUTH_ISSUER": issuer}
+	return map[string]string{
+		"MCP_FAMILY": "v1", "MCP_BUFFERED": "true", "MCP_BASE_URL": "https://mcp.example.com", "OAUTH_ISSUER": issuer,
+	}
 }
 
 // brokerEnvironment names one address for the provider and for AWS.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/mcpfamily/mcpfamily/internal/request/officecall"
 	"github.com/mcpfamily/mcpfamily/internal/shared/taskmessage"
-	// the MCP SDK links it anyway
 )
 
 var errOtherEvent = errors.New("mcplambda: the event is not API Gateway's; invoke this function from an HTTP API " +

@@ -29,9 +29,17 @@ type (
 
 // Start serves invocations from either front door with handler, and those of a task worker too.
 // It does not return.
+//
+// A Server tells its function that no reply will be streamed, which makes each call quicker. If a REST API that you
+// made without a StreamingServer calls that function too, give [AdaptAny] to lambda.Start instead.
 func Start(handler http.Handler) {
 	keepsGoroutines.Store(true)
-	lambda.Start(func(ctx context.Context, event anyEvent) (any, error) { return event.serve(ctx, handler) })
+	if isBehindHTTPAPIsAlone() {
+		go prepareJSON() // while aws-lambda-go waits for the first event
+		lambda.Start(buffered{handler})
+	} else {
+		lambda.Start(func(ctx context.Context, event anyEvent) (any, error) { return event.serve(ctx, handler) })
+	}
 }
 
 // AdaptAny returns a function that does what [Start] does, for use with other options of

@@ -129,13 +129,18 @@ func countEscaped(text string) (count int) {
 	return count
 }
 
-// encodedSize encodes as the Lambda runtime client does.
 func encodedSize(reply response) int {
+	encoded, _ := encode(reply) // strings and maps of strings always encode
+	return len(encoded)
+}
+
+// encode writes a reply as aws-lambda-go does.
+func encode(reply any) ([]byte, error) {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(reply) // strings and maps of strings always encode
-	return encoded.Len()
+	err := encoder.Encode(reply)
+	return encoded.Bytes(), err
 }
 
 // errorReply has the shape of the gateway's own errors.

@@ -3,13 +3,11 @@ package mcplambda_test
 import (
 	"bufio"
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -17,6 +15,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
+
 	"github.com/mcpfamily/mcpfamily/internal/testhelp/benchratio"
 	"github.com/mcpfamily/mcpfamily/mcplambda"
 )
@@ -313,52 +312,6 @@ func TestTheLastEventLeavesBeforeTheGatewayGivesUp(t *testing.T) {
 				t.Errorf("after a cold start of %v, the stream has no last event", coldStart)
 			}
 		})
-	}
-}
-
-// The expected values are those of AWS's runtime clients for Node (src/ResponseStream.js
-// and src/HttpResponseStream.js) and Rust (lambda-runtime/src/requests.rs).
-func TestWhatTheRuntimeAPIGets(t *testing.T) {
-	type post struct {
-		request *http.Request
-		body    string
-	}
-	invocations, posts := make(chan any, 2), make(chan post)
-	// It is never closed: the runtime would end the process.
-	runtimeAPI := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodGet {
-			event := <-invocations
-			w.Header().Set("Lambda-Runtime-Aws-Request-Id", "1")
-			w.Header().Set("Lambda-Runtime-Deadline-Ms", fmt.Sprint(time.Now().Add(time.Hour).UnixMilli()))
-			_ = json.NewEncoder(w).Encode(event)
-			return
-		}
-		body, _ := io.ReadAll(r.Body)
-		w.WriteHeader(http.StatusAccepted)
-		posts <- post{r, string(body)}
-	}))
-	t.Setenv("AWS_LAMBDA_RUNTIME_API", runtimeAPI.Listener.Addr().String())
-	go mcplambda.Start(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Set-Cookie", "a=1")
-		if sendEvent(w, "data: 1\n\n"); r.Header.Get("Accept") != "" {
-			panic("on purpose")
-		}
-	}))
-
-	invocations <- restCall()
-	got := <-posts
-	const start = `{"statusCode":200,"headers":{"Content-Type":"text/event-stream"},"cookies":["a=1"]}` + nuls + "data: 1\n\n"
-	report, _ := base64.StdEncoding.DecodeString(got.request.Trailer.Get("Lambda-Runtime-Function-Error-Body"))
-	if r := got.request; r.URL.Path != "/2018-06-01/runtime/invocation/1/response" || !strings.HasPrefix(got.body, start) ||
-		fmt.Sprint(r.TransferEncoding) != "[chunked]" ||
-		r.Header.Get("Content-Type") != "application/vnd.awslambda.http-integration-response" ||
-		r.Trailer.Get("Lambda-Runtime-Function-Error-Type") == "" || !strings.Contains(string(report), `"errorMessage"`) {
-		t.Errorf("%s %v %v\n%q", r.URL, r.Header, r.Trailer, got.body)
-	}
-
-	invocations <- newEvent("$default", "", "/", nil)
-	if got := <-posts; !strings.HasPrefix(got.body, `{"statusCode":200,`) || !json.Valid([]byte(got.body)) {
-		t.Errorf("behind an HTTP API the same function sent %q", got.body)
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/mcpfamily/mcpfamily/internal/shared/deployenv"
+	"github.com/mcpfamily/mcpfamily/internal/shared/frontdoor"
 	"github.com/mcpfamily/mcpfamily/internal/templates/apimodel"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
@@ -87,10 +88,14 @@ func (d *deployment) roleThrottles() map[mcproutes.Role]Throttle {
 }
 
 // equipFunction makes what the function needs beside its routes, and tells it of all that.
-func (d *deployment) equipFunction(declared *declaration) {
+func (d *deployment) equipFunction(declared *declaration, door *frontdoor.Door) {
 	props, facts := d.props, declared.server
 	d.urls = d.host.urls(facts.baseURL, d.plan.table)
 	told := familyVariables(declared.familyText, d.plan.table, facts.baseURL)
+	// An imported function's variables are copied by hand, so this one could outlive a move to a StreamingServer.
+	if function, _ := definitionOf(props.Handler); function != nil && door.Buffers {
+		told[deployenv.Buffered] = jsii.String("true")
+	}
 	if len(d.origins) > 0 {
 		told[deployenv.AllowedOrigins] = jsii.String(strings.Join(d.origins, ","))
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
+
 	"github.com/mcpfamily/mcpfamily/internal/shared/frontdoor"
 	"github.com/mcpfamily/mcpfamily/internal/templates/apicheck"
 	"github.com/mcpfamily/mcpfamily/internal/templates/apimodel"
@@ -41,7 +42,7 @@ func NewServer(scope constructs.Construct, id *string, props *ServerProps) *Serv
 	// Server of the same name without replacing a route.
 	s.family = newRouteFamily(s, jsii.String("Default"), s.plan, facts)
 	s.throttleRoles()
-	s.equipFunction(s.family.declared)
+	s.equipFunction(s.family.declared, frontdoor.HTTP)
 	s.addAlarms(s.family.apiID, s.Metrics, frontdoor.HTTP.MaxTimeout)
 	return s
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awswafv2"
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
+
 	"github.com/mcpfamily/mcpfamily/internal/shared/frontdoor"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
 )
@@ -57,7 +58,7 @@ func NewStreamingServer(scope constructs.Construct, id *string, props *Streaming
 		})
 	}
 	s.declared = declare(s, s.plan, s.api, s.api.RestApiId(), &serverFacts{baseURL: "https://" + s.domainName})
-	s.equipFunction(s.declared)
+	s.equipFunction(s.declared, frontdoor.REST)
 	s.addAlarms(s.api.RestApiId(), s.Metrics, frontdoor.REST.MaxTimeout)
 	return s
 }

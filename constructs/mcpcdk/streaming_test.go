@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssns"
 	"github.com/aws/constructs-go/constructs/v10"
+
 	"github.com/mcpfamily/mcpfamily/constructs/mcpcdk"
 	"github.com/mcpfamily/mcpfamily/constructs/mcpcdktest"
 	"github.com/mcpfamily/mcpfamily/mcproutes"
@@ -178,7 +179,9 @@ func TestAMoveBetweenDoorsKeepsTheDomainAndTheBrokersState(t *testing.T) {
 	for _, kind := range []string{
 		"AWS::ApiGatewayV2::DomainName", "AWS::DynamoDB::Table", "AWS::SecretsManager::Secret", "AWS::Lambda::Function",
 	} {
-		if was, now := resources(before, kind), resources(after, kind); len(was) != 1 || !maps.Equal(was, now) {
+		was, now := resources(before, kind), resources(after, kind)
+		isSame := func(was, now string) bool { return strings.Replace(was, `"MCP_BUFFERED":"true",`, "", 1) == now }
+		if len(was) != 1 || !maps.EqualFunc(was, now, isSame) {
 			t.Errorf("%v\nbecame %v", was, now)
 		}
 	}
@@ -219,4 +222,18 @@ func TestWithoutAccessLogsNoLoggingRoleIsNeededOrSet(t *testing.T) {
 	}
 	wantNoAnnotations(t, stack)
 	wantRefusal(t, func() { addStreamingServer(newStack(), streamingProps{NoAccessLogs: true, SetLoggingRole: true}) }, "NoAccessLogs")
+}
+
+func TestOnlyAnHTTPAPITellsItsFunctionThatNothingStreams(t *testing.T) {
+	stack := newStack()
+	function := newFunction(stack, "Fn")
+	addServer(stack, serverProps{Family: oneEndpoint, Handler: function})
+	mcpcdk.NewStreamingServer(stack, new("Long"), &mcpcdk.StreamingServerProps{
+		Family: oneEndpoint, Handler: function, Domain: exampleDomain(), EnvironmentPrefix: "LONG_",
+	})
+	told := onlyResource(t, stack, functionType)
+	wantText(t, told, `"MCP_BUFFERED":"true"`, `"LONG_MCP_FAMILY"`)
+	if strings.Contains(told, "LONG_MCP_BUFFERED") {
+		t.Errorf("the streaming server said that it buffers: %s", told)
+	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/awslabs/aws-lambda-go-api-proxy/httpadapter"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"github.com/mcpfamily/mcpfamily/internal/testhelp/benchratio"
 	"github.com/mcpfamily/mcpfamily/mcpapp"
 	"github.com/mcpfamily/mcpfamily/mcpaws"
@@ -135,8 +136,11 @@ func eventOf(size int, token string) []byte {
 func BenchmarkAToolCallAgainstNoChecks(b *testing.B) {
 	peer := httpadapter.NewV2(unchecked()).ProxyWithContext
 	facade, token := ours(b)
-	compare(b, "Start", token,
-		throughRuntimeAPI(b, func() { mcplambda.Start(facade) }), throughRuntimeAPI(b, func() { lambda.Start(peer) }))
+	plain := throughRuntimeAPI(b, func() { lambda.Start(peer) })
+	untold := throughRuntimeAPI(b, func() { mcplambda.Start(facade) })
+	b.Setenv("MCP_BUFFERED", "true") // as the starter's stack does
+	compare(b, "Start", token, throughRuntimeAPI(b, func() { mcplambda.Start(facade) }), plain)
+	compare(b, "Start for either door", token, untold, plain)
 	compare(b, "AdaptAny", token, inMemory(mcplambda.AdaptAny(facade)), inMemory(peer))
 }
 

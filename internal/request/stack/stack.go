@@ -1,6 +1,10 @@
 // Package stack saves a new goroutine the cost of growing its stack step by step.
 package stack
 
+// The main goroutine's stack would grow in the same way, during a cold start. This package imports
+// nothing, so it is among the first to be initialized.
+func init() { Grow() }
+
 // Grow makes the calling goroutine's stack large enough for an MCP call.
 //
 // A goroutine starts with a few kilobytes. Each time they run out, the runtime doubles the

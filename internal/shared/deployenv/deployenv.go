@@ -28,6 +28,8 @@ const (
 	AllowedOrigins    = "MCP_ALLOWED_ORIGINS"
 	SessionTable      = "MCP_SESSION_TABLE"
 	SessionTTLMinutes = "MCP_SESSION_TTL_MINUTES"
+	// Buffered is "true" if the server's front door is an HTTP API, which never asks for a stream.
+	Buffered = "MCP_BUFFERED"
 	// OwnRoutes has the keys of the server's OwnRoutes, as a JSON list.
 	OwnRoutes = "MCP_OWN_ROUTES"
 	// SecretPrefix, and then a name from the server's Secrets, has that secret's ARN or name.
