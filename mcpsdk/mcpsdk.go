@@ -14,6 +14,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	_ "github.com/mcpfamily/mcpfamily/internal/request/coldstart" // its comment says why
 	"github.com/mcpfamily/mcpfamily/internal/request/mcpcall"
 	"github.com/mcpfamily/mcpfamily/internal/request/oauth"
 	"github.com/mcpfamily/mcpfamily/internal/request/sdkserver"
