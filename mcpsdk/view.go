@@ -54,12 +54,11 @@ func (h *handler) answerByCaller(next mcp.MethodHandler) mcp.MethodHandler {
 func (h *handler) viewOutsideACall(ctx context.Context) *view {
 	h.once.Do(func() {
 		// The SDK needs a session only to find its server, so a closed one will do.
-		transport, _ := mcp.NewInMemoryTransports()
 		state := &mcp.ServerSessionState{InitializeParams: &mcp.InitializeParams{
 			ClientInfo: &mcp.Implementation{Name: "mcpsdk"}, Capabilities: &mcp.ClientCapabilities{},
 		}}
-		h.spareSession, _ = h.server.Connect(context.Background(), transport, &mcp.ServerSessionOptions{State: state})
-		_ = h.spareSession.Close() // in memory, neither can fail
+		h.spareSession, _ = h.server.Connect(context.Background(), noClient{}, &mcp.ServerSessionOptions{State: state})
+		_ = h.spareSession.Close() // with no client, neither can fail
 	})
 	v := &view{handler: h, session: h.spareSession, extra: &mcp.RequestExtra{Header: http.Header{}}}
 	if v.request, _ = oauth.From(ctx); v.request != nil && v.request.Claims != nil {
