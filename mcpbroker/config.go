@@ -28,7 +28,8 @@ type Config struct {
 	// required even for a single tenant: Google and GitHub log anyone in.
 	AllowAnyUser bool
 	// OptionalScopes are scopes that clients may ask for beyond an endpoint's own.
-	// They need Entitle.
+	// They need Entitle. A scope that the broker does not know is dropped, and a request that
+	// names none gets the endpoint's own.
 	OptionalScopes []string
 	// Entitle returns the scopes that a user may hold, whenever they are judged. It runs before Permit.
 	// The claims are the provider's, with the scopes that were consented to; a token

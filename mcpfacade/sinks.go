@@ -43,6 +43,9 @@ const recordMessage = "mcp request"
 
 // LogRecords returns a [Config.OnRecord] that logs each record, at the level Info, with
 // the message "mcp request". A nil logger means [slog.Default].
+//
+// A field has its name in [Record] with a small first letter, except for requestId and durationMs.
+// Those that are empty are left out.
 func LogRecords(logger *slog.Logger) func(context.Context, Record) {
 	return func(ctx context.Context, r Record) {
 		// The logger's own methods would walk the stack at each request, only to find this line.

@@ -5,6 +5,9 @@
 // The handler sees the path without its stage, and a context that ends about a second
 // before the invocation does. Behind an HTTP API its reply is buffered. Behind a
 // REST API, what it flushes goes to the client at once.
+//
+// Lambda freezes a process between requests, and a server may close an idle connection meanwhile. This
+// library's own calls allow for that. An HTTP client of yours may get an error at its first call after a pause.
 package mcplambda
 
 import (

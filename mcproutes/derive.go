@@ -86,6 +86,7 @@ func ResourcePathFromProtectedResourcePath(protectedResourcePath string) (string
 	return normalize(resource), nil
 }
 
+// normalize follows the contract, by which doing it twice can differ from doing it once, as for "/a /".
 func normalize(rawPath string) string {
 	trimmed := trimSpace(rawPath)
 	if !strings.HasPrefix(trimmed, "/") {

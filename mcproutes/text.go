@@ -13,6 +13,7 @@ var oauthNames = []string{OAuthFull: "full", OAuthProtectedResource: "resource",
 
 // MarshalText returns the family's text form: a version, then each setting that
 // is not the default, as in "v1;kinds=agent;patterns=/mcp;oauth=resource;root;preflight".
+// The other settings are "broker", "callback=/back", "shared=/mcp" and "oauth=none".
 // It fails for a family that has no [Family.Table].
 func (f Family) MarshalText() ([]byte, error) {
 	if _, err := f.Table(); err != nil {

@@ -32,7 +32,26 @@ changes that will fail at deploy time. The exit status is 1 if anything changed,
 or if something that cannot be resolved did.
 
 Given two snapshots of tools, or two results of tools/list, it says of each change
-whether it is harmless, breaking or dangerous, or that it cannot tell.`,
+whether it is harmless, breaking or dangerous, or that it cannot tell.
+
+The kinds of change to routes, as --fail-on and --json name them:
+
+  added, removed, retargeted
+  made_public         a request that was guarded no longer is: its route lost its authorizer,
+                      its family lost its login, or a public route now takes it
+  authorizer_changed  another authorizer or scopes, or other settings, such as its issuer
+  renamed             a route's variables have other names; with a REST API's resources,
+                      that fails to deploy
+  logical_id_changed  a route has a new resource, which fails to deploy unless its API is new too
+  api_replaced        the routes are on another API
+  domain_collides     a custom domain has a new resource, which fails to deploy
+  address_changed     a domain, base path, stage or base URL is gone, so URLs and audiences move
+  store_replaced      a table, the bucket, or the broker's key or app client is replaced or gone,
+                      or Connections is turned off
+  not_deployed        a REST API's routes changed but its deployment did not, so the stage
+                      keeps the old ones
+  settings_left       a route's throttle left the template, but stays on the stage
+  unresolved_changed  something that cannot be resolved changed`,
 		Example: `  mcproutes diff deployed.template.json cdk.out
   git show main:template.yaml | mcproutes diff - template.yaml
   mcproutes diff --markdown --fail-on dangerous base.out cdk.out

@@ -22,7 +22,8 @@ import (
 // The file also holds the templates of the stack's nested stacks.
 //
 // Asset hashes, CDK metadata and the code hash in a function version's ID are
-// masked, so a change to a function's code alone still matches.
+// masked, so a change to a function's code alone still matches. So are the hashes that a
+// pipeline publishes for its stages, and the bootstrap version's parameter and rule.
 func MatchSnapshot(t testing.TB, stack awscdk.Stack) {
 	t.Helper()
 	if err := match(t, stack, templateFormat); err != nil {

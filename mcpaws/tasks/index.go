@@ -25,7 +25,8 @@ import (
 //	settled-TENANT     a tenant's tasks that are over      a digest of the user, and as last digits the expiry
 //
 // DynamoDB takes 1,000 writes a second to one partition, and each list is one. A task of one step makes seven
-// writes to the index, so at 10,000 steps a second each of 128 lists takes under 600.
+// writes to the index, so at 10,000 steps a second each of 128 lists takes under 600. A later step of a
+// long task makes four, and two to the table.
 const dueLists = 128
 
 // listOfVersion1 had every row with a due time. The sweep is given all that are still there, and so moves them.
