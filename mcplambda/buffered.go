@@ -1,6 +1,7 @@
 package mcplambda
 
 import (
+	"bytes"
 	"context"
 	"log/slog"
 	"net/http"
@@ -27,13 +28,20 @@ func isBehindHTTPAPIsAlone() bool {
 // Invoke implements [lambda.Handler].
 func (b buffered) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	event := new(request)
-	if err := fastjson.Unmarshal(payload, event); err != nil || event.Version != "2.0" {
+	if mayNestDeeply(payload) || fastjson.Unmarshal(payload, event) != nil || event.Version != "2.0" {
 		return lambda.NewHandler(b.serveOtherEvent).Invoke(ctx, payload)
 	}
 	return encode(invoke(ctx, b.handler, event))
 }
 
-// serveOtherEvent is for a task worker, a back office, and a REST API that no construct of ours knows of.
+// mayNestDeeply is needed because the quick decoder has no limit on depth, and could overflow its stack.
+// It also counts the brackets within a request's body, which only sends that event the slower way.
+func mayNestDeeply(payload []byte) bool {
+	const maxDepth = 10_000 // that of encoding/json
+	return bytes.Count(payload, []byte("["))+bytes.Count(payload, []byte("{")) > maxDepth
+}
+
+// serveOtherEvent takes any event: a task worker's, a back office's, or that of a REST API which no construct made.
 func (b buffered) serveOtherEvent(ctx context.Context, event anyEvent) (any, error) {
 	if event.Resource != "" {
 		slog.WarnContext(ctx, "mcplambda: a REST API has called a function whose stack put it behind HTTP APIs alone, "+

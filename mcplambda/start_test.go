@@ -22,7 +22,7 @@ type post struct {
 	body string
 }
 
-// start runs Start with some variables, and returns a way to invoke it. An event may be a json.RawMessage.
+// start runs Start with some variables, and returns a way to invoke it. An event may be bytes.
 func start(t *testing.T, variables map[string]string, handler http.HandlerFunc) (invoke func(event any) post) {
 	t.Helper()
 	events, posts := make(chan []byte), make(chan post)
@@ -45,7 +45,10 @@ func start(t *testing.T, variables map[string]string, handler http.HandlerFunc) 
 	}
 	go mcplambda.Start(handler)
 	invoke = func(event any) post {
-		payload, _ := json.Marshal(event)
+		payload, isBytes := event.([]byte)
+		if !isBytes {
+			payload, _ = json.Marshal(event)
+		}
 		events <- payload
 		return <-posts
 	}
@@ -139,10 +142,13 @@ func TestAnEventGetsTheSameReplyWhateverTheStackHasSaid(t *testing.T) {
 		`{"version":"1.0"}`,
 		`{"Records":[{"body":"another program's"}]}`,
 		`[]`,
+		`{"version":"2.0"`,
+		head + `"/a","body":"` + strings.Repeat("[", 20_000) + `"}`,
+		head + `"/a","unknown":` + strings.Repeat("[", 20_000) + strings.Repeat("]", 20_000) + `}`,
 	} {
-		want, got := untold(json.RawMessage(event)), told(json.RawMessage(event))
+		want, got := untold([]byte(event)), told([]byte(event))
 		if got.URL.Path != want.URL.Path || strings.TrimSpace(got.body) != want.body {
-			t.Errorf("%s\nsent %s to %s\nwant %s to %s", event, got.body, got.URL, want.body, want.URL)
+			t.Errorf("%.300s\nsent %.900s to %s\nwant %.900s to %s", event, got.body, got.URL, want.body, want.URL)
 		}
 	}
 }

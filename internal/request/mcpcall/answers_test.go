@@ -2,6 +2,7 @@ package mcpcall_test
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
@@ -71,4 +72,15 @@ func FuzzAReplyIsReadAsEncodingJSONReadsIt(f *testing.F) {
 			t.Errorf("the reason %q quotes the reply", got.Reason)
 		}
 	})
+}
+
+func TestABatchsAnswerIsFoundUnderAnotherSpellingOfItsID(t *testing.T) {
+	var answers mcpcall.Answers
+	answers.Write([]byte(`[{"id":"\u0062","result":{"isError":true}},{"id":"a","result":{}}]`))
+	toolCall := mcpcall.Message{Method: "tools/call", Targets: []mcpcall.Target{{Name: "a"}}}
+
+	got := answers.Failures([]byte(`[{"id":"\u0061"},{"id":"b"}]`), []mcpcall.Message{toolCall, toolCall})
+	if want := []mcpcall.Failure{{}, mcpcall.ToolError}; !slices.Equal(got, want) {
+		t.Errorf("the failures are %v, want %v", got, want)
+	}
 }
