@@ -61,9 +61,7 @@ func (f *facade) compareWithStack(m *mistakes.List) {
 	wrong := lesser.Checker(inConfig)
 	wrong(d.hasTasks && f.Tasks == nil, "Tasks", "is nil, but the stack has a task worker; add tasks.Add(app, nil), "+
 		"or set it to what mcptasks.New returns, or remove that prop")
-	var uses links.Uses
-	_ = uses.Add(f.Links) // the broker has reported any mistake
-	wrong(d.hasFiles && uses.Kinds[links.Download] == nil, "Links", "has no store of files, but the stack has FileDays; "+
+	wrong(d.hasFiles && !f.storesFiles(), "Links", "has no store of files, but the stack has FileDays; "+
 		"add bucket.Add(app, nil), or remove that prop")
 	for _, key := range f.ownRoutesWithoutHandler() {
 		wrong(true, "OwnRoutes", "lacks %q, which the stack has; set OwnHandler, or add OwnRoutes[%[1]q]", key)
@@ -79,4 +77,10 @@ func (f *facade) compareWithStack(m *mistakes.List) {
 	} else if len(lesser) > 0 {
 		f.Logger.Warn(lesser.Error())
 	}
+}
+
+func (f *facade) storesFiles() bool {
+	var uses links.Uses
+	_ = uses.Add(f.Links) // the broker has reported any mistake
+	return uses.Kinds[links.Download] != nil
 }

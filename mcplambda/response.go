@@ -134,7 +134,7 @@ func encodedSize(reply response) int {
 	return len(encoded)
 }
 
-// encode writes a reply as aws-lambda-go does.
+// encode writes a reply as aws-lambda-go does, but for a newline at its end.
 func encode(reply any) ([]byte, error) {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)

@@ -45,14 +45,9 @@ type viewer struct {
 // formToken ties a form to one browser, and to one round of one link.
 func (v *viewer) formToken(r *row) string { return seal.Digest(v.Nonce, r.Round) }
 
-func (h *Host) openCookie(x *oauth.Request, name string, k seal.Kind, into any) bool {
-	cookie, err := x.R.Cookie(name)
-	return err == nil && h.Access.Ledger.Sealer.Open(x, k, cookie.Value, into) == nil
-}
-
 // viewerOf returns nil for a browser that has not logged in for a link.
 func (h *Host) viewerOf(x *oauth.Request, r *row) *viewer {
-	if v := new(viewer); h.openCookie(x, viewerCookie, seal.LinkViewer, v) && v.Holder == r.viewerName() {
+	if v := new(viewer); h.Pages.OpenCookie(x, viewerCookie, seal.LinkViewer, v) && v.Holder == r.viewerName() {
 		return v
 	}
 	return nil
@@ -133,7 +128,7 @@ func (h *Host) callback(x *oauth.Request, answer url.Values) error {
 	x.Notes.AddFact(linkParam, r.ID)
 
 	var t trip
-	hasTrip := h.openCookie(x, tripCookie(r), seal.LinkLogin, &t)
+	hasTrip := h.Pages.OpenCookie(x, tripCookie(r), seal.LinkLogin, &t)
 	switch {
 	case !hasTrip && !isFromLogout && h.viewerOf(x, r) == nil:
 		return errOtherBrowser

@@ -187,7 +187,7 @@ func (h *Host) showError(x *oauth.Request, err error) error {
 		return nil
 	}
 	var s shown
-	s.Heading, s.Lines = "That did not work", []string{strings.ToUpper(e.Description[:1]) + e.Description[1:] + "."}
+	s.Heading, s.Lines = "That did not work", []string{pages.Sentence(e.Description)}
 	if errors.Is(e, errGone) {
 		s.Heading, s.Lines = "This link does not work", append(s.Lines, "Ask your assistant for a new one.")
 	} else if id := x.Notes.Facts()[linkParam]; x.Endpoint.URL != "" {

@@ -212,7 +212,7 @@ func (s *Server) showRefusal(x *oauth.Request, l grants.Request, failure *grants
 		return err
 	}
 	return WritePage(x, failure.Status, templates().Lookup("refused"), map[string]any{
-		"Brand": s.BrandOf(x), "Account": failure.Account, "Endpoint": x.Endpoint.URL, "What": sentence(failure.Description),
+		"Brand": s.BrandOf(x), "Account": failure.Account, "Endpoint": x.Endpoint.URL, "What": Sentence(failure.Description),
 		"Action": x.Facade.URLOf(x.Called(), mcproutes.RoleConsent), "Request": form,
 		"Workspace": workspace, "OtherWorkspace": other,
 	})

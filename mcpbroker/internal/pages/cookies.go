@@ -28,6 +28,12 @@ func (s *Server) SetCookie(x *oauth.Request, name string, k seal.Kind, value any
 	return nil
 }
 
+// OpenCookie reports whether the browser has sent a cookie that [Server.SetCookie] sealed.
+func (s *Server) OpenCookie(x *oauth.Request, name string, k seal.Kind, into any) bool {
+	cookie, err := x.R.Cookie(name)
+	return err == nil && s.sealer().Open(x, k, cookie.Value, into) == nil
+}
+
 // WriteCookie removes the cookie if its lifetime is below zero.
 func WriteCookie(x *oauth.Request, name, sealed string, lifetime time.Duration) {
 	// Lax, because the provider sends the browser back from another site.
@@ -101,8 +107,7 @@ func canBeRemembered(l *grants.Request) bool {
 
 // consents takes a cookie that does not open as none.
 func (s *Server) consents(x *oauth.Request) (given []consent) {
-	cookie, err := x.R.Cookie(consentsCookie)
-	if err != nil || s.sealer().Open(x, seal.Consents, cookie.Value, &given) != nil {
+	if !s.OpenCookie(x, consentsCookie, seal.Consents, &given) {
 		return nil
 	}
 	return slices.DeleteFunc(given, func(c consent) bool { return s.Now().Sub(time.Unix(c.At, 0)) > consentLifetime })

@@ -153,7 +153,7 @@ type problem struct {
 
 // showError takes a nil login if the client is not to be told.
 func (s *Server) showError(x *oauth.Request, e *oauth.Error, l *grants.Request) error {
-	p := &problem{Status: e.Status, Code: e.Code, What: sentence(e.Description)}
+	p := &problem{Status: e.Status, Code: e.Code, What: Sentence(e.Description)}
 	if p.Heading, p.Next = adviceFor(e); e.Status == http.StatusUnauthorized {
 		p.Status = http.StatusBadRequest // a browser has no credentials to offer
 	}
@@ -170,6 +170,7 @@ func (s *Server) showError(x *oauth.Request, e *oauth.Error, l *grants.Request) 
 	return s.show(x, page{Name: errorPage, Problem: p})
 }
 
-func sentence(description string) string {
+// Sentence makes an error's description fit for a page.
+func Sentence(description string) string {
 	return strings.ToUpper(description[:1]) + description[1:] + "."
 }

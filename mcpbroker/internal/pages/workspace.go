@@ -32,9 +32,7 @@ var errNoWorkspace = errors.New("no workspace matches")
 
 // lastWorkspace is what the user typed for their last login that succeeded.
 func (s *Server) lastWorkspace(x *oauth.Request) (typed string) {
-	if cookie, err := x.R.Cookie(workspaceCookie); err == nil {
-		_ = s.sealer().Open(x, seal.Workspace, cookie.Value, &typed) // then the field is empty
-	}
+	s.OpenCookie(x, workspaceCookie, seal.Workspace, &typed) // without one, the field is empty
 	return typed
 }
 
